@@ -1,0 +1,74 @@
+/* Gathering columns for batches, and loading batches ahead of their consumer. */
+#ifndef EDGEWISE_BATCH_H
+#define EDGEWISE_BATCH_H
+
+#include "edgewise/sample.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Makes the array whose row i is row rows[i] of `table`; `rows` is an int64 vector. On all threads.
+ * EW_OUT_OF_RANGE names a row that the table does not have. */
+EW_CHECKED ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
+                               ew_error *error);
+
+/* The int64 ids of the edges at `positions` of a CSC, such as a batch relation's `origin`. */
+EW_CHECKED ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions,
+                                        ew_array *edge_ids, ew_error *error);
+
+/* What a loader can add to a batch. Each arrives as a column of the batch. */
+typedef enum {
+    EW_FIELD_NODE_COLUMN, /* the batch's rows of `column`, under its name */
+    EW_FIELD_EDGE_COLUMN, /* likewise; implies EW_FIELD_EDGE_IDS */
+    EW_FIELD_EDGE_IDS,    /* edge column "e_id": each edge's id in the whole graph */
+    EW_FIELD_EDGE_INDEX,  /* graph column named by `column.name`: the 2 x edges list, int64 */
+} ew_field_kind;
+
+typedef struct {
+    ew_field_kind kind;
+    int32_t owner; /* the node type or the relation */
+    ew_column column;
+} ew_field;
+
+typedef struct {
+    ew_neighbor_options neighbors;
+    ew_array seeds; /* an int64 vector, which must not change while the epoch lasts */
+    int64_t batch_size;
+    bool shuffle, drop_last;
+    uint64_t seed;
+    int64_t epoch;
+    int64_t first_batch; /* to resume in mid-epoch */
+    const ew_field *fields;
+    int32_t num_fields;
+} ew_epoch_options;
+
+/* One pass over the seeds, whose batches threads prepare a few ahead. One thread consumes them. */
+typedef struct ew_epoch ew_epoch;
+
+/* Checks the options and starts ew_get_num_threads() threads. The epoch retains what it needs. Its
+ * batches depend on neither the threads nor `first_batch`. */
+EW_CHECKED ew_status ew_epoch_start(const ew_graph *graph, const ew_epoch_options *options,
+                                    ew_epoch **epoch, ew_error *error);
+
+/* The batches in the whole epoch, those before `first_batch` included. */
+EW_API int64_t ew_epoch_length(const ew_epoch *epoch);
+
+/* Adds a field to the batches that have not been started yet. */
+EW_CHECKED ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, ew_error *error);
+
+/* Waits at most that long, and says whether ew_epoch_next would now return at once. */
+EW_API bool ew_epoch_wait(ew_epoch *epoch, int milliseconds);
+
+/* Waits for the next batch, as ew_sampler_sample describes it. Its graph column "input_id" has each
+ * seed's position in `seeds`. EW_OUT_OF_RANGE after the last batch. In a forked child, which has
+ * none of the threads, it is EW_INVALID: start again with `first_batch`. */
+EW_CHECKED ew_status ew_epoch_next(ew_epoch *epoch, ew_graph *batch, ew_error *error);
+
+/* Stops the threads at any point and frees the epoch. Batches already taken stay valid. */
+EW_API void ew_epoch_release(ew_epoch *epoch);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,33 @@
+/* A graph as one memory-mapped file. docs/store-format.md describes the bytes. */
+#ifndef EDGEWISE_STORE_H
+#define EDGEWISE_STORE_H
+
+#include "edgewise/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The format that this library writes. */
+#define EW_STORE_VERSION 1
+
+/* Checks that a store could be saved at `path`: nothing is there, or a store is. Use it before
+ * long work whose result goes there. */
+EW_CHECKED ew_status ew_store_check_target(const char *path, ew_error *error);
+
+/* Writes the graph atomically and durably: `path` holds the old store or the new one, whole, and
+ * readers of the old one are not disturbed. Refuses to replace a file that is not a store. */
+EW_CHECKED ew_status ew_store_save(const ew_graph *graph, const char *path, ew_error *error);
+
+/* Maps a store, checking its header, catalogue and lengths in time independent of the data. Each
+ * array's checksum is verified before its first use. Pages are shared between processes until
+ * written to, and writes never reach the file. The mapping lasts as long as any of its arrays. */
+EW_CHECKED ew_status ew_store_open(const char *path, ew_graph *graph, ew_error *error);
+
+/* Checks every byte of a store, and that its indices, ids and strings are consistent. */
+EW_CHECKED ew_status ew_store_verify(const char *path, ew_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,62 @@
+/* The extension module edgewise._core: argument conversion and nothing else.
+ * python/edgewise/_core.pyi lists what it exports. */
+#ifndef EWPY_BINDING_H
+#define EWPY_BINDING_H
+
+#include <Python.h>
+
+#include "base/array.h"
+#include "edgewise/graph.h"
+
+/* Each file's functions, which module.c adds to the module. */
+extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjacency_functions[],
+    ewpy_graph_functions[];
+
+/* Runs a library call, which may use `&error`, without the GIL and with the current thread count.
+ * False, with an exception set, if it failed. */
+#define EWPY_RUN(call)                                                                             \
+    __extension__({                                                                                \
+        ew_error error;                                                                            \
+        PyThreadState *saved_ = ewpy_begin_work();                                                 \
+        saved_ &&ewpy_end_work(saved_, call, &error);                                              \
+    })
+
+/* The same for a call too short to be worth releasing the GIL for. */
+#define EWPY_CHECK(call)                                                                           \
+    __extension__({                                                                                \
+        ew_error error;                                                                            \
+        ewpy_succeeded(call, &error);                                                              \
+    })
+
+PyThreadState *ewpy_begin_work(void);
+bool ewpy_end_work(PyThreadState *saved, ew_status status, const ew_error *error);
+bool ewpy_succeeded(ew_status status, const ew_error *error);
+
+/* Declares a reference that is dropped at the end of its scope. */
+#define EWPY_OWNED EWI_SCOPED(ewpy_drop_at) PyObject *
+void ewpy_drop_at(PyObject **object);
+
+/* The ewpy_to_ functions are "O&" converters, whose results the caller releases. The ewpy_from_
+ * functions return new references and retain what they are given. */
+
+/* An Array, a DLPack capsule, anything with the buffer protocol, or None for no array. */
+int ewpy_to_array(PyObject *object, void *array);
+PyObject *ewpy_from_array(const ew_array *array);
+bool ewpy_add_array_type(PyObject *module);
+
+/* (offsets, bytes) or None. */
+int ewpy_to_strings(PyObject *object, void *strings);
+PyObject *ewpy_from_strings(const ew_strings *strings);
+
+/* A capsule. The converter's result is borrowed from it. */
+int ewpy_to_adjacency(PyObject *object, void *adjacency);
+PyObject *ewpy_from_adjacency(ew_adjacency *adjacency);
+
+/* The nested tuples that _core.pyi names DictionaryParts, ColumnParts and GraphParts. */
+int ewpy_to_dictionary(PyObject *object, void *dictionary);
+PyObject *ewpy_from_dictionary(const ew_dictionary *dictionary);
+int ewpy_to_column(PyObject *object, void *column); /* release with ewi_column_release */
+int ewpy_to_graph(PyObject *object, void *graph);
+PyObject *ewpy_from_graph(const ew_graph *graph);
+
+#endif

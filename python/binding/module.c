@@ -1,0 +1,82 @@
+#include "binding.h"
+
+/* Set once by configure(): () -> int, and (status, errno, message) -> exception. */
+static PyObject *thread_count_source, *exception_factory;
+
+void ewpy_drop_at(PyObject **object) {
+    Py_XDECREF(*object);
+}
+
+bool ewpy_succeeded(ew_status status, const ew_error *error) {
+    if (status == EW_OK) return true;
+    EWPY_OWNED exception =
+        PyObject_CallFunction(exception_factory, "iiy", status, error->system_code, error->message);
+    if (exception) PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    return false;
+}
+
+PyThreadState *ewpy_begin_work(void) {
+    EWPY_OWNED count = PyObject_CallNoArgs(thread_count_source);
+    if (!count) return NULL;
+    ew_set_num_threads((int)PyLong_AsLong(count));
+    Py_CLEAR(count);
+    return PyEval_SaveThread();
+}
+
+bool ewpy_end_work(PyThreadState *saved, ew_status status, const ew_error *error) {
+    PyEval_RestoreThread(saved);
+    return ewpy_succeeded(status, error);
+}
+
+static PyObject *configure(PyObject *module, PyObject *args) {
+    (void)module;
+    if (!PyArg_ParseTuple(args, "OO", &thread_count_source, &exception_factory)) return NULL;
+    Py_INCREF(thread_count_source);
+    Py_INCREF(exception_factory);
+    Py_RETURN_NONE;
+}
+
+static PyObject *get_num_threads(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return EWPY_RUN(EW_OK) ? PyLong_FromLong(ew_get_num_threads()) : NULL;
+}
+
+static PyObject *set_thread_team(PyObject *module, PyObject *address) {
+    (void)module;
+    void *team = PyLong_AsVoidPtr(address);
+    if (PyErr_Occurred()) return NULL;
+    ew_set_thread_team((ew_thread_team)team);
+    Py_RETURN_NONE;
+}
+
+static PyObject *trim_memory(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    ew_trim_memory();
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef module_functions[] = {
+    {"configure", configure, METH_VARARGS, NULL},
+    {"get_num_threads", get_num_threads, METH_NOARGS, NULL},
+    {"set_thread_team", set_thread_team, METH_O, NULL},
+    {"trim_memory", trim_memory, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "edgewise._core", .m_size = -1,
+                                 .m_methods = module_functions};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    PyMethodDef *tables[] = {
+        ewpy_array_functions,
+        ewpy_strings_functions,
+        ewpy_adjacency_functions,
+        ewpy_graph_functions,
+    };
+    EWPY_OWNED module = PyModule_Create(&definition);
+    if (!module || !ewpy_add_array_type(module)) return NULL;
+    if (PyModule_AddStringConstant(module, "VERSION", EW_VERSION) < 0) return NULL;
+    for (size_t table = 0; table < EWI_COUNT_OF(tables); table++)
+        if (PyModule_AddFunctions(module, tables[table]) < 0) return NULL;
+    return Py_NewRef(module);
+}

@@ -1,0 +1,53 @@
+"""Edgewise: graph neural networks on graphs that live in tables."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from edgewise import _core, errors, threads
+from edgewise.errors import NotFoundError, StoreError
+from edgewise.graph import Graph, open, verify
+from edgewise.threads import get_num_threads, set_num_threads
+
+if TYPE_CHECKING:
+    from edgewise import nn, ops
+    from edgewise.loader import NeighborLoader
+    from edgewise.tables import from_tables
+
+__version__ = _core.VERSION
+__all__ = [
+    "Graph",
+    "NeighborLoader",
+    "NotFoundError",
+    "StoreError",
+    "from_tables",
+    "get_num_threads",
+    "nn",
+    "open",
+    "ops",
+    "set_num_threads",
+    "trim_memory",
+    "verify",
+]
+
+_core.configure(threads.wanted, errors.from_status)
+
+# Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
+_SUBMODULES = ("nn", "ops")
+_MODULE_OF = {"NeighborLoader": "loader", "from_tables": "tables"}
+
+
+def trim_memory() -> None:
+    """Returns the buffers that are kept for reuse to the operating system."""
+    _core.trim_memory()
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"edgewise.{name}")
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f"edgewise.{_MODULE_OF[name]}"), name)
+    raise AttributeError(f"module 'edgewise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,67 @@
+"""The extension module, built from python/binding. It is private: use the package around it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+VERSION: str
+
+class Array:
+    """A dense C array. Exporting it checks a stored array's checksum, once."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def nbytes(self) -> int: ...
+    def dlpack(self) -> Any: ...
+    def reinterpret(self, dtype: str, shape: tuple[int, ...], /) -> Array:
+        """The leading bytes, seen with another type and shape."""
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+# An Array, a DLPack capsule or an object with the buffer protocol; contiguous.
+ArrayLike: TypeAlias = Any
+Handle: TypeAlias = Any
+Strings: TypeAlias = tuple[Array, Array]  # offsets, bytes
+
+# The structs of include/edgewise/graph.h, field by field.
+DictionaryParts: TypeAlias = tuple[Array | None, Strings | None, Array, bool, int]
+ColumnParts: TypeAlias = tuple[str, int, ArrayLike, Strings | None]
+Origin: TypeAlias = tuple[Array, list[int]] | None  # origin, hop counts
+NodeSetParts: TypeAlias = tuple[str, int, DictionaryParts | None, list[ColumnParts], Origin]
+RelationParts: TypeAlias = tuple[int, str, int, int, Handle, list[ColumnParts], Origin]
+GraphParts: TypeAlias = tuple[list[NodeSetParts], list[RelationParts], list[ColumnParts]]
+
+# module.c
+def configure(
+    thread_count: Callable[[], int], make_exception: Callable[[int, int, bytes], Exception], /
+) -> None: ...
+def get_num_threads() -> int: ...
+def set_thread_team(address: int, /) -> None: ...
+def trim_memory() -> None: ...
+
+# array.c
+def as_array(values: ArrayLike, /) -> Array: ...
+
+# strings.c
+def decode_strings(strings: Strings | None, codes: ArrayLike = None, /) -> list[Any]:
+    """The strings at the codes, with None for -1; without codes, all of them."""
+
+def encode_strings(texts: list[Any], /) -> tuple[Array, Strings]:
+    """The inverse of decode_strings: codes and strings."""
+
+# adjacency.c
+def adjacency_from_coo(src: ArrayLike, dst: ArrayLike, num_src: int, num_dst: int, /) -> Handle: ...
+def adjacency_from_csc(
+    offsets: ArrayLike, indices: ArrayLike, edge_ids: ArrayLike, num_src: int, /
+) -> Handle: ...
+def adjacency_csc(adjacency: Handle, /) -> tuple[Array, Array, Array | None, int]: ...
+def adjacency_reversed(adjacency: Handle, /) -> Handle: ...
+def adjacency_to_coo(adjacency: Handle, /) -> Array: ...
+def adjacency_degrees(adjacency: Handle, outgoing: bool, /) -> Array: ...
+
+# graph.c
+def store_open(path: bytes, /) -> GraphParts: ...
+def store_save(graph: GraphParts, path: bytes, /) -> None: ...
+def store_verify(path: bytes, /) -> None: ...
+def store_check_target(path: bytes, /) -> None: ...

@@ -1,0 +1,56 @@
+"""The edges of one relation: a handle on the C library's CSC."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise._core import Array
+from edgewise.arrays import to_array, to_indices
+
+if TYPE_CHECKING:
+    from edgewise._core import Handle
+
+
+def edge_list(edge_index: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The sources and destinations in a 2 x E array or a pair of vectors."""
+    if not isinstance(edge_index, tuple | list):
+        edge_index = to_indices(edge_index, "edge_index")
+    ends = [to_indices(end, "edge_index") for end in edge_index[:3]]
+    if len(ends) != 2 or ends[0].ndim != 1 or ends[0].shape != ends[1].shape:
+        shape = getattr(edge_index, "shape", [end.shape for end in ends])
+        raise ValueError(f"edge_index must have shape (2, edges), not {shape}")
+    src, dst = ends
+    return (src, dst) if src.dtype == dst.dtype else (src.astype("int64"), dst.astype("int64"))
+
+
+class Adjacency:
+    """Immutable, so graphs share it and the indexes that are cached on it."""
+
+    def __init__(self, handle: Handle):
+        self.handle = handle
+        self.offsets, self.indices, self.edge_ids, self.num_src = _core.adjacency_csc(handle)
+        self.num_dst = self.offsets.shape[0] - 1
+        self.num_edges = self.indices.shape[0]
+
+    @staticmethod
+    def from_coo(src: Any, dst: Any, num_src: int, num_dst: int) -> Adjacency:
+        return Adjacency(_core.adjacency_from_coo(to_array(src), to_array(dst), num_src, num_dst))
+
+    @staticmethod
+    def from_csc(offsets: Array, indices: Array, edge_ids: Array | None, num_src: int) -> Adjacency:
+        return Adjacency(_core.adjacency_from_csc(offsets, indices, edge_ids, num_src))
+
+    def reversed(self) -> Adjacency:
+        return Adjacency(_core.adjacency_reversed(self.handle))
+
+    def to_coo(self) -> Array:
+        return _core.adjacency_to_coo(self.handle)
+
+    def degrees(self, outgoing: bool) -> Array:
+        return _core.adjacency_degrees(self.handle, outgoing)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Adjacency.from_csc, (self.offsets, self.indices, self.edge_ids, self.num_src)

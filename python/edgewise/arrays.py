@@ -1,0 +1,70 @@
+"""Conversions between the C library's arrays, NumPy's and PyTorch's, none of which copies."""
+
+from __future__ import annotations
+
+import copyreg
+import sys
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise._core import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def is_tensor(value: object) -> TypeGuard[Tensor]:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def to_tensor(values: Any) -> Tensor:
+    """An Array, or anything that `to_array` takes, as a tensor."""
+    import torch
+
+    if isinstance(values, torch.Tensor):
+        return values
+    tensor: Tensor = torch._C._from_dlpack(to_array(values).dlpack())
+    return tensor
+
+
+def to_numpy(values: Any) -> NDArray[Any]:
+    """An Array, a tensor or a sequence as a NumPy array."""
+    if is_tensor(values):
+        return values.numpy(force=True)
+    # np.asarray alone would swallow a damaged store's error.
+    return np.asarray(memoryview(values) if isinstance(values, Array) else values)
+
+
+def to_array(values: Any) -> Array:
+    """A tensor or NumPy array as an Array. It is copied only if strided or on another device."""
+    if isinstance(values, Array):
+        return values
+    if is_tensor(values):
+        return _core.as_array(sys.modules["torch"]._C._to_dlpack(values.cpu().contiguous()))
+    return _core.as_array(np.require(values, requirements="CA"))
+
+
+def to_indices(values: Any, what: str) -> NDArray[Any]:
+    """Integers of any kind as an int32 or int64 array."""
+    indices = to_numpy(values)
+    if indices.dtype in (np.int32, np.int64):
+        return indices
+    if indices.dtype.kind not in "iu" and indices.size:
+        raise TypeError(f"{what} must hold integers, not {indices.dtype}")
+    return indices.astype(np.int64)
+
+
+def _from_bytes(content: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
+    return to_array(np.frombuffer(content, np.uint8).copy()).reinterpret(dtype, shape)
+
+
+def _pickle(array: Array) -> tuple[Any, ...]:
+    content = bytes(array.reinterpret("uint8", (array.nbytes,)))
+    return _from_bytes, (content, array.dtype, array.shape)
+
+
+copyreg.pickle(Array, _pickle)

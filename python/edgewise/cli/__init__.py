@@ -1,0 +1,19 @@
+"""The `edgewise` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+app = typer.Typer(
+    help="Train graph neural networks on graphs that live in tables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="edgewise")
+    except (ValueError, LookupError, OSError, MemoryError) as error:
+        sys.exit(f"edgewise: {error}")

@@ -1,0 +1,177 @@
+"""Columns, and the mapping that holds those of one node type, relation or graph."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgewise import _core
+from edgewise._core import Array
+from edgewise.arrays import is_tensor, to_array, to_numpy, to_tensor
+from edgewise.errors import NotFoundError
+
+if TYPE_CHECKING:
+    import torch
+
+    from edgewise._core import ColumnParts, Strings
+
+
+class Kind(enum.IntEnum):
+    """ew_column_kind of include/edgewise/graph.h."""
+
+    NUMBERS = 0
+    CATEGORY = 1
+    TEXT = 2
+    TIME = 3
+
+
+class Column:
+    """Rows in an Array or a tensor, with the strings that they refer to."""
+
+    def __init__(self, values: Any, kind: int = Kind.NUMBERS, strings: Strings | None = None):
+        self._values = values
+        self.kind = kind
+        self.strings = strings
+
+    @staticmethod
+    def of(values: Any) -> Column:
+        """The column of a user's tensor, NumPy array or sequence."""
+        if isinstance(values, Column):
+            return values
+        if is_tensor(values):
+            return Column(values.contiguous())
+        array = np.asarray(values)
+        if array.dtype.kind in "OUT":
+            codes, strings = _core.encode_strings(np.asarray(values, object).ravel().tolist())
+            return Column(codes.reinterpret("int64", array.shape), Kind.TEXT, strings)
+        if array.dtype.kind == "M":
+            return Column(to_array(array.astype("datetime64[us]").view(np.int64)), Kind.TIME)
+        if array.dtype == np.float64 and type(values) in (list, tuple, float):
+            array = array.astype(np.float32)  # as torch.tensor reads Python floats
+        return Column(to_array(array if array.flags.writeable else array.copy()))
+
+    @property
+    def values(self) -> Any:
+        """The Array or tensor."""
+        return self._values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape)
+
+    @property
+    def dtype(self) -> str:
+        return str(self.values.dtype).removeprefix("torch.")
+
+    @property
+    def in_host_memory(self) -> bool:
+        """Whether C can gather from it without losing a gradient or a device."""
+        values = self.values
+        return isinstance(values, Array) or (values.is_cpu and not values.requires_grad)
+
+    def read(self) -> Any:
+        """What users see: a tensor, or for text a NumPy array of `str` and None."""
+        if self.kind == Kind.TEXT:
+            return self._texts
+        self._values = to_tensor(self.values)
+        return self._values
+
+    def numpy(self) -> Any:
+        """The same without PyTorch."""
+        return self._texts if self.kind == Kind.TEXT else to_numpy(self.values)
+
+    def to(self, device: torch.device | str, non_blocking: bool) -> Column:
+        if self.kind == Kind.TEXT:
+            return self
+        return Column(self.read().to(device, non_blocking=non_blocking), self.kind, self.strings)
+
+    def parts(self, name: str) -> ColumnParts:
+        return name, self.kind, to_array(self.values), self.strings
+
+    @functools.cached_property
+    def _texts(self) -> Any:
+        texts = np.array(_core.decode_strings(self.strings, self.values), object)
+        texts.flags.writeable = False  # it is a copy, so an edit would be lost
+        return texts.reshape(self.shape)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """A category's class names, or the name of each element in a row of numbers."""
+        return [] if self.kind == Kind.TEXT else _core.decode_strings(self.strings)
+
+    @functools.cached_property
+    def fields(self) -> dict[str, slice]:
+        """Where each table column lies in a matrix that was made of several."""
+        fields: dict[str, slice] = {}
+        for place, name in enumerate(self.names if self.kind == Kind.NUMBERS else ()):
+            fields[name] = slice(fields[name].start if name in fields else place, place + 1)
+        return fields
+
+
+class Columns(MutableMapping[str, Any]):
+    """`ndata`, `edata` or `gdata`. The named parts of a matrix can be read as columns too."""
+
+    def __init__(self, owner: str, rows: int | None, columns: dict[str, Column] | None = None):
+        self._owner = owner
+        self._rows = rows
+        self.raw = {} if columns is None else columns
+
+    def add_parts(self, parts: list[ColumnParts]) -> Columns:
+        for name, kind, values, strings in parts:
+            self.raw[name] = Column(values, kind, strings)
+        return self
+
+    def parts(self) -> list[ColumnParts]:
+        return [column.parts(name) for name, column in self.raw.items()]
+
+    def with_columns(self, columns: Mapping[str, Column]) -> Columns:
+        return Columns(self._owner, self._rows, dict(columns))
+
+    def column(self, name: str) -> Column:
+        """The whole column of that name."""
+        if name not in self.raw:
+            raise NotFoundError(f"{self._owner} has no column {name!r}; it has {list(self)}")
+        return self.raw[name]
+
+    def matrix_with(self, name: str) -> Column | None:
+        """The matrix that has a part of that name."""
+        return next((column for column in self.raw.values() if name in column.fields), None)
+
+    def __getitem__(self, name: str) -> Any:
+        matrix = None if name in self.raw else self.matrix_with(name)
+        if matrix is None:
+            return self.column(name).read()
+        return matrix.read()[:, matrix.fields[name]].squeeze(1)
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a column's name must be a string, not {name!r}")
+        try:
+            column = Column.of(values)
+        except TypeError as error:
+            raise TypeError(f"column {name!r} of {self._owner}: {error}") from None
+        if self._rows is not None and column.shape[:1] != (self._rows,):
+            raise ValueError(
+                f"column {name!r} has shape {column.shape}, but {self._owner} has {self._rows} rows"
+            )
+        self.raw[name] = column
+
+    def __delitem__(self, name: str) -> None:
+        self.column(name)
+        del self.raw[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.raw or (isinstance(name, str) and self.matrix_with(name) is not None)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.raw)
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(f"{n}: {list(c.shape)}" for n, c in self.raw.items()) + "}"

@@ -1,0 +1,25 @@
+"""The exceptions that the C library's statuses become."""
+
+
+class StoreError(ValueError):
+    """A file is not a whole, undamaged Edgewise store."""
+
+
+class NotFoundError(KeyError):
+    """There is no such id, type or column."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the sentence in quotes
+
+
+_BY_STATUS = {1: ValueError, 2: IndexError, 3: NotFoundError, 4: MemoryError, 6: StoreError}
+
+
+def from_status(status: int, errno: int, message: bytes) -> Exception:
+    text = message.decode(errors="replace")
+    if status in _BY_STATUS:
+        return _BY_STATUS[status](text)
+    # The subclass that Python has for this errno, without "[Errno 2]" before the message.
+    error = type(OSError(errno, text))(text)
+    error.errno = errno
+    return error

@@ -1,0 +1,187 @@
+"""The two kinds of part in a graph: the nodes of one type, and the edges of one relation."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from edgewise.adjacency import Adjacency
+from edgewise.arrays import to_indices, to_numpy, to_tensor
+from edgewise.columns import Column, Columns, Kind
+from edgewise.ids import Ids
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+EdgeType: TypeAlias = tuple[str, str, str]
+
+
+class Part:
+    """Its columns can be read and set as attributes."""
+
+    data: Columns
+    _FIELDS: frozenset[str]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "data" or name.startswith("__"):  # while being copied or unpickled
+            raise AttributeError(name)
+        try:
+            return self.data[name]
+        except KeyError as error:
+            raise AttributeError(str(error)) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._FIELDS:
+            object.__setattr__(self, name, value)
+        elif hasattr(type(self), name):
+            raise AttributeError(f"{name} cannot be set")
+        else:
+            self.data[name] = value
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.data
+
+    def copy(self) -> Self:
+        """A part with the same columns, to which others can be added separately."""
+        twin = copy.copy(self)
+        twin.data = self.data.with_columns(self.data.raw)
+        return twin
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
+        moved = self.copy()
+        moved.data.raw = {n: c.to(device, non_blocking) for n, c in self.data.raw.items()}
+        return moved
+
+
+class NodeSet(Part):
+    """The nodes of one type. In a batch it also has `num_sampled_nodes`, and if it holds the
+    seeds, `batch_size` and `input_id`."""
+
+    _FIELDS = frozenset(["data", "_ids", "_origin", "num_sampled_nodes", "batch_size", "input_id"])
+
+    def __init__(self, ids: Ids, data: Columns, origin: Column | None = None):
+        """In a batch, `ids` are the whole graph's and `origin` has each node's index there."""
+        self.data = data
+        self._ids = ids
+        self._origin = origin
+
+    @property
+    def node_type(self) -> str:
+        return self._ids.node_type
+
+    @property
+    def num_nodes(self) -> int:
+        return self._ids.count if self._origin is None else self._origin.shape[0]
+
+    @property
+    def ids(self) -> Ids:
+        """The id dictionary, which needs no PyTorch."""
+        if self._origin is not None:
+            raise ValueError("a batch has no id dictionary: ask the graph it was drawn from")
+        return self._ids
+
+    def index_of(self, ids: Any) -> Tensor:
+        """The index of each id. An unknown id is an error."""
+        return to_tensor(self.ids.index_of(ids))
+
+    def id_of(self, indices: Any) -> Any:
+        """The id of each index: a tensor of integers, or a NumPy array of `str`."""
+        if self._origin is not None:
+            local = Ids(self.node_type, self.num_nodes).id_of(to_indices(indices, "indices"))
+            indices = to_numpy(self._origin.values)[local]
+        ids = self._ids.id_of(indices)
+        return ids if ids.dtype == object else to_tensor(ids)
+
+    @property
+    def num_features(self) -> int:
+        """The width of `x`, or 0 if there is none."""
+        return math.prod(self.data.raw["x"].shape[1:]) if "x" in self.data.raw else 0
+
+    num_node_features = num_features
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The table columns that `x` was made of, in order."""
+        return list(self.data.raw["x"].fields) if "x" in self.data.raw else []
+
+    def features(self, names: Sequence[str]) -> Tensor:
+        """A float32 matrix of these parts of `x` or other numeric columns, in this order."""
+        import torch
+
+        parts = []
+        for name in [names] if isinstance(names, str) else names:
+            matrix = self.data.matrix_with(name)
+            part = self.data[name] if matrix is None else matrix.read()[:, matrix.fields[name]]
+            if matrix is None and self.data.column(name).kind != Kind.NUMBERS:
+                raise TypeError(f"column {name!r} does not hold numbers")
+            parts.append((part.flatten(1) if part.dim() > 1 else part[:, None]).float())
+        return torch.cat(parts, 1) if parts else torch.empty(self.num_nodes, 0)
+
+    @property
+    def classes(self) -> list[str]:
+        """The name of each class in `y`."""
+        label = self.data.column("y")
+        if label.kind == Kind.CATEGORY:
+            return label.names
+        if "int" not in label.dtype and label.dtype != "bool":
+            raise TypeError(f"y holds {label.dtype}, not classes")
+        return [str(number) for number in range(int(to_numpy(label.values).max(initial=-1)) + 1)]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    def __repr__(self) -> str:
+        return f"NodeSet({self.node_type!r}, num_nodes={self.num_nodes}, {self.data})"
+
+
+class Relation(Part):
+    """The edges of one type. In a batch it also has `num_sampled_edges`."""
+
+    _FIELDS = frozenset(
+        ["data", "edge_type", "adjacency", "reverse_type", "_edge_index", "num_sampled_edges"]
+    )
+
+    def __init__(
+        self,
+        edge_type: EdgeType,
+        adjacency: Adjacency,
+        data: Columns,
+        reverse_type: EdgeType | None = None,
+        edge_index: Column | None = None,
+    ):
+        """`reverse_type` is the relation, maybe this one, known to hold each edge's reverse."""
+        self.data = data
+        self.edge_type = edge_type
+        self.adjacency = adjacency
+        self.reverse_type = reverse_type
+        self._edge_index = edge_index
+
+    @property
+    def num_edges(self) -> int:
+        return self.adjacency.num_edges
+
+    @property
+    def edge_index(self) -> Tensor:
+        """Sources and destinations in edge-id order. It is a copy: editing it changes no edge."""
+        if self._edge_index is None:
+            self._edge_index = Column(self.adjacency.to_coo())
+        edge_index: Tensor = self._edge_index.read()
+        return edge_index
+
+    def in_degrees(self) -> Tensor:
+        return to_tensor(self.adjacency.degrees(outgoing=False))
+
+    def out_degrees(self) -> Tensor:
+        return to_tensor(self.adjacency.degrees(outgoing=True))
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
+        moved = super().to(device, non_blocking)
+        moved._edge_index = Column(self.edge_index.to(device, non_blocking=non_blocking))
+        return moved
+
+    def __repr__(self) -> str:
+        return f"Relation({self.edge_type}, num_edges={self.num_edges}, {self.data})"

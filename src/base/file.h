@@ -1,0 +1,26 @@
+#ifndef EWI_FILE_H
+#define EWI_FILE_H
+
+#include "base/array.h"
+
+/* A file that takes the place of `path` only when it is whole. */
+typedef struct {
+    int descriptor;
+    char *path;      /* with symbolic links resolved, so that the link survives */
+    char *temporary; /* its name meanwhile; NULL while it has none */
+    int64_t size;
+} ewi_draft;
+
+/* Pass the draft to ewi_draft_close whatever this returns. */
+ew_status ewi_draft_open(const char *path, ewi_draft *draft, ew_error *error);
+ew_status ewi_draft_write(ewi_draft *draft, int64_t offset, const void *data, size_t size,
+                          ew_error *error);
+ew_status ewi_draft_commit(ewi_draft *draft, ew_error *error);
+
+/* Leaves nothing behind of a draft that was not committed. */
+void ewi_draft_close(ewi_draft *draft);
+
+/* A whole file as a uint8 vector. Writes to it stay in this process. */
+ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error);
+
+#endif

@@ -1,0 +1,222 @@
+#include "graph/adjacency.h"
+
+#include "base/parallel.h"
+
+#include <stdlib.h>
+
+enum { EDGE_GRAIN = 1 << 16 };
+
+ew_status ewi_check_node_counts(int64_t num_src, int64_t num_dst, ew_error *error) {
+    int64_t bad = num_src < 0 || num_src > EW_MAX_NODES ? num_src : num_dst;
+    if (bad >= 0 && bad <= EW_MAX_NODES) return EW_OK;
+    return EWI_FAIL(error, EW_INVALID, "a node type has 0 to %d nodes, not %" PRId64, EW_MAX_NODES,
+                    bad);
+}
+
+static ew_status check_shapes(const ew_csc *csc, ew_error *error) {
+    EWI_TRY(ewi_check_node_counts(csc->num_src, csc->num_dst, error));
+    if (!ewi_is_vector(&csc->offsets, EW_INT64) || csc->offsets.shape[0] != csc->num_dst + 1)
+        return EWI_FAIL(error, EW_INVALID, "expected %" PRId64 " int64 offsets", csc->num_dst + 1);
+    if (!ewi_is_vector(&csc->indices, EW_INT32) || csc->indices.shape[0] != csc->num_edges)
+        return EWI_FAIL(error, EW_INVALID, "expected %" PRId64 " int32 indices", csc->num_edges);
+    if (ewi_present(&csc->edge_ids) &&
+        (!ewi_is_index_vector(&csc->edge_ids) || csc->edge_ids.shape[0] != csc->num_edges))
+        return EWI_FAIL(error, EW_INVALID, "expected %" PRId64 " int32 or int64 edge ids",
+                        csc->num_edges);
+    return EW_OK;
+}
+
+ew_status ew_adjacency_from_csc(const ew_csc *csc, ew_adjacency **adjacency, ew_error *error) {
+    *adjacency = NULL;
+    EWI_TRY(check_shapes(csc, error));
+    ew_adjacency *made = ewi_calloc(1, sizeof *made, error);
+    if (!made) return EW_NO_MEMORY;
+    made->csc = *csc;
+    ew_array_retain(&csc->offsets);
+    ew_array_retain(&csc->indices);
+    ew_array_retain(&csc->edge_ids);
+    atomic_init(&made->references, 1);
+    *adjacency = made;
+    return EW_OK;
+}
+
+ew_status ewi_adjacency_from_valid_csc(const ew_csc *csc, ew_adjacency **adjacency,
+                                       ew_error *error) {
+    EWI_TRY(ew_adjacency_from_csc(csc, adjacency, error));
+    (*adjacency)->structure_checked = true;
+    (*adjacency)->edge_ids_checked = true;
+    return EW_OK;
+}
+
+ew_adjacency *ew_adjacency_retain(ew_adjacency *adjacency) {
+    atomic_fetch_add(&adjacency->references, 1);
+    return adjacency;
+}
+
+void ewi_csc_release(ew_csc *csc) {
+    ew_array_release(&csc->offsets);
+    ew_array_release(&csc->indices);
+    ew_array_release(&csc->edge_ids);
+}
+
+void ew_adjacency_release(ew_adjacency *adjacency) {
+    while (adjacency && atomic_fetch_sub(&adjacency->references, 1) == 1) {
+        ew_adjacency *reversed = adjacency->reversed;
+        ewi_csc_release(&adjacency->csc);
+        ew_array_release(adjacency->row_order);
+        free(adjacency->row_order);
+        free(adjacency);
+        adjacency = reversed;
+    }
+}
+
+void ewi_adjacency_release_at(ew_adjacency **adjacency) {
+    ew_adjacency_release(*adjacency);
+}
+
+const ew_csc *ew_adjacency_csc(const ew_adjacency *adjacency) {
+    return &adjacency->csc;
+}
+
+static ew_status check_indices(const ew_array *indices, int64_t limit, const char *what,
+                               ew_error *error) {
+    EWI_TRY(ew_array_check(indices, error));
+    int64_t bad = ewi_first_outside(indices, 0, limit);
+    if (bad < 0) return EW_OK;
+    return EWI_FAIL(error, EW_OUT_OF_RANGE,
+                    "%s %" PRId64 " at position %" PRId64 " is outside [0, %" PRId64 ")", what,
+                    ewi_index_at(indices->data, indices->dtype == EW_INT64, bad), bad, limit);
+}
+
+static ew_status check_edge_ids(const ew_csc *csc, ew_error *error) {
+    if (!ewi_present(&csc->edge_ids)) return EW_OK;
+    EWI_TRY(check_indices(&csc->edge_ids, csc->num_edges, "edge id", error));
+    /* A repeated id would leave some edge's row of a result unwritten. */
+    EWI_SCOPED_ARRAY(seen);
+    EWI_TRY(ewi_vector_filled(EW_UINT8, ewi_ceil_div(csc->num_edges, 8), 0, &seen, error));
+    uint8_t *bits = seen.data;
+    for (int64_t position = 0; position < csc->num_edges; position++) {
+        int64_t id = ewi_edge_at(csc, position);
+        if (bits[id >> 3] >> (id & 7) & 1)
+            return EWI_FAIL(error, EW_INVALID, "edge id %" PRId64 " occurs twice", id);
+        bits[id >> 3] |= (uint8_t)(1 << (id & 7));
+    }
+    return EW_OK;
+}
+
+ew_status ew_adjacency_check(ew_adjacency *adjacency, bool edge_ids, ew_error *error) {
+    const ew_csc *csc = &adjacency->csc;
+    if (!adjacency->structure_checked) {
+        EWI_TRY(ew_array_check(&csc->offsets, error));
+        if (!ewi_offsets_rise_to(&csc->offsets, csc->num_edges))
+            return EWI_FAIL(error, EW_INVALID, "offsets must rise from 0 to the %" PRId64 " edges",
+                            csc->num_edges);
+        EWI_TRY(check_indices(&csc->indices, csc->num_src, "node", error));
+        adjacency->structure_checked = true;
+    }
+    if (edge_ids && !adjacency->edge_ids_checked) {
+        EWI_TRY(check_edge_ids(csc, error));
+        adjacency->edge_ids_checked = true;
+    }
+    return EW_OK;
+}
+
+int64_t ewi_row_at(const ew_csc *csc, int64_t position) {
+    const int64_t *offsets = csc->offsets.data;
+    int64_t low = 0, high = csc->num_dst;
+    while (low < high) {
+        int64_t middle = (low + high + 1) / 2;
+        if (offsets[middle] <= position)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+typedef struct {
+    const ew_csc *csc;
+    ew_array *edge_index;
+} coo_job;
+
+EWI_INLINE void write_coo(const coo_job *job, int64_t begin, int64_t end, bool wide,
+                          bool in_order) {
+    const ew_csc csc = *job->csc;
+    const int64_t *offsets = csc.offsets.data;
+    const int32_t *indices = csc.indices.data;
+    void *out = job->edge_index->data;
+    for (int64_t at = begin; at < end; at++)
+        ewi_set_index(out, wide, in_order ? at : ewi_edge_at(&csc, at), indices[at]);
+    for (int64_t row = ewi_row_at(&csc, begin), at = begin; at < end; row++) {
+        int64_t row_end = ewi_min(offsets[row + 1], end);
+        enum { RUN = 8 };
+        if (in_order && row_end + RUN <= end) {
+            /* Short rows take one unbranched store; the next rows overwrite the excess. */
+            for (; at < row_end; at += RUN)
+                for (int lane = 0; lane < RUN; lane++)
+                    ewi_set_index(out, wide, csc.num_edges + at + lane, row);
+            at = row_end;
+        }
+        for (; at < row_end; at++)
+            ewi_set_index(out, wide, csc.num_edges + (in_order ? at : ewi_edge_at(&csc, at)), row);
+    }
+}
+
+static void write_coo_range(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const coo_job *job = context;
+    bool wide = job->edge_index->dtype == EW_INT64;
+    if (ewi_present(&job->csc->edge_ids))
+        write_coo(job, begin, end, wide, false);
+    else if (wide)
+        write_coo(job, begin, end, true, true);
+    else
+        write_coo(job, begin, end, false, true);
+}
+
+ew_status ew_adjacency_to_coo(ew_adjacency *adjacency, ew_dtype dtype, ew_array *edge_index,
+                              ew_error *error) {
+    if (dtype != EW_INT32 && dtype != EW_INT64)
+        return EWI_FAIL(error, EW_INVALID, "indices are int32 or int64, not %s",
+                        ew_dtype_name(dtype));
+    coo_job job = {&adjacency->csc, edge_index};
+    EWI_TRY(ew_adjacency_check(adjacency, true, error));
+    EWI_TRY(ew_array_create(dtype, 2, (int64_t[]){2, job.csc->num_edges}, edge_index, error));
+    ewi_parallel_for(ew_get_num_threads(), job.csc->num_edges, EDGE_GRAIN, write_coo_range, &job);
+    return EW_OK;
+}
+
+ew_status ew_adjacency_reversed(ew_adjacency *adjacency, ew_adjacency **reversed, ew_error *error) {
+    if (!adjacency->reversed) {
+        const ew_csc *csc = &adjacency->csc;
+        EWI_SCOPED_ARRAY(edge_index);
+        EWI_TRY(ew_adjacency_to_coo(adjacency, EW_INT32, &edge_index, error));
+        ew_array src = {edge_index.data, NULL, EW_INT32, 1, {csc->num_edges}}, dst = src;
+        dst.data = (int32_t *)src.data + csc->num_edges;
+        ew_adjacency *built, *none = NULL;
+        // NOLINTNEXTLINE(readability-suspicious-call-argument): the swap is the point
+        EWI_TRY(ew_adjacency_from_coo(&dst, &src, csc->num_dst, csc->num_src, &built, error));
+        if (!atomic_compare_exchange_strong(&adjacency->reversed, &none, built))
+            ew_adjacency_release(built);
+    }
+    *reversed = adjacency->reversed;
+    return EW_OK;
+}
+
+ew_status ew_adjacency_degrees(ew_adjacency *adjacency, bool outgoing, ew_array *degrees,
+                               ew_error *error) {
+    const ew_csc *csc = &adjacency->csc;
+    EWI_TRY(ew_adjacency_check(adjacency, false, error));
+    EWI_TRY(ewi_vector_filled(EW_INT64, outgoing ? csc->num_src : csc->num_dst, 0, degrees, error));
+    int64_t *counts = degrees->data, edges = csc->num_edges, rows = csc->num_dst;
+    const int64_t *offsets = csc->offsets.data;
+    const int32_t *indices = csc->indices.data;
+    if (outgoing) {
+        for (int64_t at = 0; at < edges; at++)
+            counts[indices[at]]++;
+    } else {
+        for (int64_t row = 0; row < rows; row++)
+            counts[row] = offsets[row + 1] - offsets[row];
+    }
+    return EW_OK;
+}

@@ -1,0 +1,36 @@
+#ifndef EWI_ADJACENCY_H
+#define EWI_ADJACENCY_H
+
+#include "base/array.h"
+#include "edgewise/graph.h"
+
+#include <stdatomic.h>
+
+/* Caches are filled by compare-and-swap, never under a lock that a fork could leave held. */
+struct ew_adjacency {
+    ew_csc csc;
+    atomic_long references;
+    atomic_bool structure_checked, edge_ids_checked;
+    _Atomic(ew_adjacency *) reversed;
+    _Atomic(ew_array *) row_order; /* the kernels' order of visiting rows */
+    atomic_int kernel_calls;
+};
+
+void ewi_adjacency_release_at(ew_adjacency **adjacency);
+void ewi_csc_release(ew_csc *csc);
+
+/* ew_adjacency_from_csc for arrays that the library has made, which need no check. */
+ew_status ewi_adjacency_from_valid_csc(const ew_csc *csc, ew_adjacency **adjacency,
+                                       ew_error *error);
+
+ew_status ewi_check_node_counts(int64_t num_src, int64_t num_dst, ew_error *error);
+
+static inline int64_t ewi_edge_at(const ew_csc *csc, int64_t position) {
+    const ew_array *ids = &csc->edge_ids;
+    return ids->data ? ewi_index_at(ids->data, ids->dtype == EW_INT64, position) : position;
+}
+
+/* The last row whose offset is at most `position`: for an edge's position, the row it is in. */
+int64_t ewi_row_at(const ew_csc *csc, int64_t position);
+
+#endif

@@ -1,0 +1,140 @@
+#include "base/file.h"
+#include "graph/columns.h"
+#include "store/format.h"
+
+#include <errno.h>
+#include <string.h>
+
+typedef struct {
+    ewi_draft draft;
+    int64_t end; /* of the last array */
+    ew_array catalogue;
+    ew_error *error;
+} writer;
+
+static void close_writer(writer *out) {
+    ewi_draft_close(&out->draft);
+    ew_array_release(&out->catalogue);
+}
+
+static ew_status put_bytes(writer *out, const void *bytes, size_t size) {
+    int64_t *used = &out->catalogue.shape[0];
+    EWI_TRY(ewi_array_reserve(&out->catalogue, *used + (int64_t)size, out->error));
+    memcpy((char *)out->catalogue.data + *used, bytes, size);
+    *used += (int64_t)size;
+    return EW_OK;
+}
+
+static ew_status put_number(writer *out, int64_t number) {
+    return put_bytes(out, &number, sizeof number);
+}
+
+static ew_status put_name(writer *out, const char *name) {
+    return put_bytes(out, name, strlen(name) + 1);
+}
+
+static ew_status put_array(writer *out, const ew_array *array) {
+    if (!ewi_present(array)) return put_number(out, EWI_ABSENT_ARRAY);
+    /* Damage in the store that it came from must not get a fresh checksum. */
+    EWI_TRY(ew_array_check(array, out->error));
+    size_t size = ew_array_bytes(array);
+    int64_t offset = ewi_round_up(out->end, EWI_STORE_ALIGNMENT);
+    out->end = offset + (int64_t)size;
+    EWI_TRY(ewi_draft_write(&out->draft, offset, array->data, size, out->error));
+    EWI_TRY(put_number(out, array->dtype));
+    EWI_TRY(put_number(out, array->ndim));
+    EWI_TRY(put_bytes(out, array->shape, (size_t)array->ndim * sizeof *array->shape));
+    return put_number(out, (int64_t)ewi_checksum(array->data, size));
+}
+
+static ew_status put_strings(writer *out, const ew_strings *strings) {
+    EWI_TRY(put_array(out, &strings->offsets));
+    return put_array(out, &strings->bytes);
+}
+
+static ew_status put_columns(writer *out, const ew_columns *columns) {
+    EWI_TRY(put_number(out, columns->count));
+    for (int32_t place = 0; place < columns->count; place++) {
+        const ew_column *column = &columns->items[place];
+        EWI_TRY(ewi_column_verify(column, out->error));
+        EWI_TRY(put_name(out, column->name));
+        EWI_TRY(put_number(out, column->kind));
+        EWI_TRY(put_array(out, &column->values));
+        EWI_TRY(put_strings(out, &column->strings));
+    }
+    return EW_OK;
+}
+
+static ew_status put_node_set(writer *out, const ew_node_set *nodes) {
+    EWI_TRY(put_name(out, nodes->name));
+    EWI_TRY(put_number(out, nodes->count));
+    EWI_TRY(put_array(out, &nodes->ids.numbers));
+    EWI_TRY(put_strings(out, &nodes->ids.text));
+    EWI_TRY(put_array(out, &nodes->ids.slots));
+    EWI_TRY(put_number(out, nodes->ids.direct));
+    EWI_TRY(put_number(out, nodes->ids.base));
+    return put_columns(out, &nodes->columns);
+}
+
+static ew_status put_relation(writer *out, const ew_relation *relation) {
+    const ew_csc *csc = ew_adjacency_csc(relation->adjacency);
+    EWI_TRY(ew_adjacency_check(relation->adjacency, true, out->error));
+    EWI_TRY(put_name(out, relation->name));
+    EWI_TRY(put_number(out, relation->src_type));
+    EWI_TRY(put_number(out, relation->dst_type));
+    EWI_TRY(put_number(out, relation->reverse));
+    EWI_TRY(put_array(out, &csc->offsets));
+    EWI_TRY(put_array(out, &csc->indices));
+    EWI_TRY(put_array(out, &csc->edge_ids));
+    return put_columns(out, &relation->columns);
+}
+
+static ew_status put_graph(writer *out, const ew_graph *graph) {
+    EWI_TRY(put_number(out, graph->num_node_sets));
+    for (int32_t type = 0; type < graph->num_node_sets; type++)
+        EWI_TRY(put_node_set(out, &graph->node_sets[type]));
+    EWI_TRY(put_number(out, graph->num_relations));
+    for (int32_t index = 0; index < graph->num_relations; index++)
+        EWI_TRY(put_relation(out, &graph->relations[index]));
+    return put_columns(out, &graph->columns);
+}
+
+static ew_status finish(writer *out) {
+    const void *catalogue = out->catalogue.data;
+    size_t size = ew_array_bytes(&out->catalogue);
+    ewi_store_header header = {.version = EW_STORE_VERSION,
+                               .catalogue_offset = out->end,
+                               .catalogue_size = (int64_t)size,
+                               .catalogue_checksum = ewi_checksum(catalogue, size)};
+    memcpy(header.magic, EWI_STORE_MAGIC, sizeof header.magic);
+    header.header_checksum = ewi_header_checksum(&header);
+    EWI_TRY(ewi_draft_write(&out->draft, out->end, catalogue, size, out->error));
+    EWI_TRY(ewi_draft_write(&out->draft, 0, &header, sizeof header, out->error));
+    return ewi_draft_commit(&out->draft, out->error);
+}
+
+ew_status ew_store_check_target(const char *path, ew_error *error) {
+    EWI_SCOPED_ARRAY(old);
+    ew_error opening;
+    ew_status status = ewi_map_file(path, &old, &opening);
+    if (status != EW_OK && opening.system_code != ENOENT) {
+        if (error) *error = opening;
+        return status;
+    }
+    size_t compared = (size_t)ewi_min(old.shape[0], EWI_MAGIC_SIZE);
+    if (compared && memcmp(old.data, EWI_STORE_MAGIC, compared) != 0)
+        return EWI_FAIL(error, EW_INVALID, "%s is not an Edgewise store, so it is not replaced",
+                        path);
+    EWI_SCOPED(ewi_draft_close) ewi_draft trial;
+    return ewi_draft_open(path, &trial, error);
+}
+
+ew_status ew_store_save(const ew_graph *graph, const char *path, ew_error *error) {
+    EWI_TRY(ew_graph_check_shapes(graph, error));
+    EWI_TRY(ew_store_check_target(path, error));
+    EWI_SCOPED(close_writer) writer out = {.end = sizeof(ewi_store_header), .error = error};
+    EWI_TRY(ewi_vector_create(EW_UINT8, 0, &out.catalogue, error));
+    EWI_TRY(ewi_draft_open(path, &out.draft, error));
+    EWI_TRY(put_graph(&out, graph));
+    return finish(&out);
+}

@@ -1,0 +1,8 @@
+find_library(CMOCKA cmocka REQUIRED)
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS tests)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE edgewise_static ${CMOCKA})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
