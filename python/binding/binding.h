@@ -9,6 +9,7 @@
 #include "edgewise/graph.h"
 
 /* Each file's functions, which module.c adds to the module. */
+extern PyMethodDef ewpy_batch_functions[], ewpy_kernel_functions[];
 extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjacency_functions[],
     ewpy_graph_functions[];
 

@@ -7,8 +7,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from edgewise import _core
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_indices, to_numpy, to_tensor
+from edgewise.arrays import to_array, to_indices, to_numpy, to_tensor
 from edgewise.columns import Column, Columns, Kind
 from edgewise.ids import Ids
 
@@ -82,6 +83,12 @@ class NodeSet(Part):
         if self._origin is not None:
             raise ValueError("a batch has no id dictionary: ask the graph it was drawn from")
         return self._ids
+
+    def subset(self, indices: Column, data: Columns) -> NodeSet:
+        """The nodes at these indices, with the given columns."""
+        if self._origin is not None:
+            indices = Column(_core.gather(to_array(self._origin.values), indices.values))
+        return NodeSet(self._ids, data, indices)
 
     def index_of(self, ids: Any) -> Tensor:
         """The index of each id. An unknown id is an error."""

@@ -49,6 +49,13 @@ ew_status ewi_array_like(const ew_array *model, int64_t rows, ew_array *array, e
 /* Makes room for `rows` rows in an array from ew_array_create, keeping its content and length. */
 ew_status ewi_array_reserve(ew_array *array, int64_t rows, ew_error *error);
 
+/* The same, and sets the length. New rows are uninitialised. */
+static inline ew_status ewi_array_resize(ew_array *array, int64_t rows, ew_error *error) {
+    EWI_TRY(ewi_array_reserve(array, rows, error));
+    array->shape[0] = rows;
+    return EW_OK;
+}
+
 /* The bytes that the array's type and shape call for; an error if they make no sense. */
 ew_status ewi_array_measure(const ew_array *array, int64_t *bytes, ew_error *error);
 

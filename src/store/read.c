@@ -82,7 +82,7 @@ static ew_status place_array(reader *in, ew_array *array) {
 
 static ew_status get_array(reader *in, ew_array *array) {
     int32_t dtype;
-    uint64_t checksum;
+    uint64_t checksum = 0;
     EWI_TRY(get_number(in, EWI_ABSENT_ARRAY, EW_DTYPE_COUNT - 1, &dtype));
     if (dtype == EWI_ABSENT_ARRAY) return EW_OK;
     array->dtype = (ew_dtype)dtype;

@@ -1,0 +1,132 @@
+#include "binding.h"
+
+#include "edgewise/batch.h"
+#include "graph/columns.h"
+
+#include <stdlib.h>
+
+#define CAPSULE_NAME "edgewise.epoch"
+
+enum { SIGNAL_POLL_MILLISECONDS = 50 };
+
+static PyObject *gather(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED_ARRAY(table);
+    EWI_SCOPED_ARRAY(rows);
+    EWI_SCOPED_ARRAY(gathered);
+    if (!PyArg_ParseTuple(args, "O&O&", ewpy_to_array, &table, ewpy_to_array, &rows) ||
+        !EWPY_RUN(ew_gather(&table, &rows, &gathered, &error)))
+        return NULL;
+    return ewpy_from_array(&gathered);
+}
+
+static PyObject *gather_edge_ids(PyObject *module, PyObject *args) {
+    (void)module;
+    ew_adjacency *adjacency;
+    EWI_SCOPED_ARRAY(positions);
+    EWI_SCOPED_ARRAY(ids);
+    if (!PyArg_ParseTuple(args, "O&O&", ewpy_to_adjacency, &adjacency, ewpy_to_array, &positions) ||
+        !EWPY_RUN(ew_gather_edge_ids(adjacency, &positions, &ids, &error)))
+        return NULL;
+    return ewpy_from_array(&ids);
+}
+
+static int to_field(PyObject *object, void *result) {
+    ew_field *field = result;
+    return PyArg_Parse(object, "(iiO&)", &field->kind, &field->owner, ewpy_to_column,
+                       &field->column);
+}
+
+static int to_fields(PyObject *list, void *result) {
+    ew_epoch_options *options = result;
+    Py_ssize_t count = PyList_Size(list);
+    ew_field *fields = count < 0 ? NULL : ewi_calloc((size_t)count, sizeof *fields, NULL);
+    if (!fields) return PyErr_Occurred() ? false : PyErr_NoMemory() != NULL;
+    options->fields = fields;
+    while (options->num_fields < count) {
+        int32_t at = options->num_fields++;
+        if (!to_field(PyList_GetItem(list, at), &fields[at])) return false;
+    }
+    return true;
+}
+
+static void release_options(ew_epoch_options *options) {
+    ew_field *fields = (ew_field *)options->fields;
+    for (int32_t at = 0; at < options->num_fields; at++)
+        ewi_column_release(&fields[at].column);
+    free(fields);
+    ew_array_release(&options->seeds);
+}
+
+static void release_epoch(ew_epoch *epoch) {
+    PyThreadState *saved = PyEval_SaveThread();
+    ew_epoch_release(epoch);
+    PyEval_RestoreThread(saved);
+}
+
+static void release_capsule(PyObject *capsule) {
+    release_epoch(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+}
+
+static PyObject *epoch_start(PyObject *module, PyObject *args, PyObject *keywords) {
+    (void)module;
+    static char *names[] = {"graph",       "fanouts", "replace",   "seed_type", "seeds",
+                            "batch_size",  "shuffle", "drop_last", "seed",      "epoch",
+                            "first_batch", "fields",  NULL};
+    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    EWI_SCOPED(release_options) ew_epoch_options options = {0};
+    EWI_SCOPED_ARRAY(fanouts);
+    int replace, shuffle, drop_last;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&piO&LppKLLO&", names, ewpy_to_graph,
+                                     &graph, ewpy_to_array, &fanouts, &replace,
+                                     &options.neighbors.seed_type, ewpy_to_array, &options.seeds,
+                                     &options.batch_size, &shuffle, &drop_last, &options.seed,
+                                     &options.epoch, &options.first_batch, to_fields, &options))
+        return NULL;
+    if (fanouts.dtype != EW_INT64 || fanouts.ndim != 2 || fanouts.shape[1] != graph.num_relations)
+        return PyErr_Format(PyExc_ValueError, "fan-outs must be int64, hops x relations");
+    options.neighbors.hops = (int32_t)fanouts.shape[0];
+    options.neighbors.fanouts = fanouts.data;
+    options.neighbors.replace = replace;
+    options.shuffle = shuffle;
+    options.drop_last = drop_last;
+    ew_epoch *epoch;
+    if (!EWPY_RUN(ew_epoch_start(&graph, &options, &epoch, &error))) return NULL;
+    PyObject *capsule = PyCapsule_New(epoch, CAPSULE_NAME, release_capsule);
+    if (!capsule) release_epoch(epoch);
+    return capsule;
+}
+
+static PyObject *epoch_add_field(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *capsule;
+    ew_field field = {0};
+    if (!PyArg_ParseTuple(args, "OO&", &capsule, to_field, &field)) return NULL;
+    ew_epoch *epoch = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    bool added = epoch && EWPY_RUN(ew_epoch_add_field(epoch, &field, &error));
+    ewi_column_release(&field.column);
+    return added ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *epoch_next(PyObject *module, PyObject *capsule) {
+    (void)module;
+    ew_epoch *epoch = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    if (!epoch) return NULL;
+    for (bool ready = false; !ready;) {
+        PyThreadState *saved = PyEval_SaveThread();
+        ready = ew_epoch_wait(epoch, SIGNAL_POLL_MILLISECONDS);
+        PyEval_RestoreThread(saved);
+        if (PyErr_CheckSignals() < 0) return NULL;
+    }
+    EWI_SCOPED(ew_graph_release) ew_graph batch = {0};
+    return EWPY_CHECK(ew_epoch_next(epoch, &batch, &error)) ? ewpy_from_graph(&batch) : NULL;
+}
+
+PyMethodDef ewpy_batch_functions[] = {
+    {"gather", gather, METH_VARARGS, NULL},
+    {"gather_edge_ids", gather_edge_ids, METH_VARARGS, NULL},
+    {"epoch_start", (PyCFunction)(void (*)(void))epoch_start, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"epoch_add_field", epoch_add_field, METH_VARARGS, NULL},
+    {"epoch_next", epoch_next, METH_O, NULL},
+    {0},
+};

@@ -1,0 +1,196 @@
+"""Turns the C loader's batches into graphs whose columns are gathered when first read."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from edgewise import _core
+from edgewise.adjacency import Adjacency
+from edgewise.arrays import to_array, to_tensor
+from edgewise.columns import Column, Kind
+from edgewise.graph import Graph, edge_columns, node_columns
+from edgewise.parts import NodeSet, Relation
+
+if TYPE_CHECKING:
+    from edgewise._core import ColumnParts, FieldParts, GraphParts, NodeSetParts, RelationParts
+
+
+class FieldKind(enum.IntEnum):
+    """ew_field_kind of include/edgewise/batch.h."""
+
+    NODE_COLUMN = 0
+    EDGE_COLUMN = 1
+    EDGE_IDS = 2
+    EDGE_INDEX = 3
+
+
+class Field(NamedTuple):
+    """Something that a batch can hold."""
+
+    kind: FieldKind
+    owner: int
+    name: str
+
+
+class LazyColumn(Column):
+    """A column that is made on first use, unless the loader's threads have made it already."""
+
+    def __init__(self, make: Callable[[], Any], shape: tuple[int, ...], like: Column | None = None):
+        super().__init__(None, like.kind if like else Kind.NUMBERS, like.strings if like else None)
+        self._make: Callable[[], Any] | None = make
+        self._shape = shape
+        self._like = like
+
+    @property
+    def values(self) -> Any:
+        if make := self._make:
+            self._values, self._make = make(), None
+        return self._values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> str:
+        return self._like.dtype if self._like else "int64"
+
+    @property
+    def in_host_memory(self) -> bool:
+        return self._like is None or self._like.in_host_memory
+
+    @property
+    def names(self) -> list[str]:  # type: ignore[override]
+        return self._like.names if self._like else []
+
+    @property
+    def fields(self) -> dict[str, slice]:  # type: ignore[override]
+        return self._like.fields if self._like else {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, (self.values, self.kind, self.strings)
+
+
+class GatheredColumn(LazyColumn):
+    """Some rows of a whole graph's column."""
+
+    def __init__(self, make: Callable[[], Any], table: Column, rows: Column):
+        super().__init__(make, rows.shape + table.shape[1:], table)
+        self.table = table
+        self.rows = rows
+
+    @property
+    def unread(self) -> bool:
+        """Then no one can have changed it, and a kernel may read the table in its place."""
+        return self._make is not None
+
+
+def gather(table: Column, rows: Column) -> Any:
+    if table.in_host_memory:
+        return _core.gather(to_array(table.values), to_array(rows.values))
+    values = table.read()
+    return values.index_select(0, rows.read().to(values.device))
+
+
+class BatchBuilder:
+    """Wraps the batches of one graph, and tells `on_read` of each field that gets used."""
+
+    def __init__(self, graph: Graph, seed_type: str, on_read: Callable[[Field], None]):
+        self.graph = graph
+        self._seed_type = seed_type
+        self._on_read = on_read
+        self._node_sets = list(graph.node_sets.values())
+        self._relations = list(graph.relations.values())
+
+    def fields_named(self, name: str) -> list[Field]:
+        """The fields that a name in `columns=` stands for."""
+        if name in ("e_id", "edge_index"):
+            kind = FieldKind.EDGE_IDS if name == "e_id" else FieldKind.EDGE_INDEX
+            return [Field(kind, owner, name) for owner in range(len(self._relations))]
+        kinds = {FieldKind.NODE_COLUMN: self._node_sets, FieldKind.EDGE_COLUMN: self._relations}
+        return [
+            Field(kind, owner, name)
+            for kind, parts in kinds.items()
+            for owner, part in enumerate(parts)
+            if name in part.data.raw
+        ]
+
+    def request(self, field: Field) -> FieldParts | None:
+        """The field as the C loader takes it, if the C loader can make it."""
+        kind, owner, name = field
+        if kind in (FieldKind.EDGE_IDS, FieldKind.EDGE_INDEX):
+            return kind, owner, (f"{name}{owner}", Kind.NUMBERS, None, None)
+        part = (self._node_sets if kind == FieldKind.NODE_COLUMN else self._relations)[owner]
+        column = part.data.raw.get(name)
+        return (kind, owner, column.parts(name)) if column and column.in_host_memory else None
+
+    def build(self, parts: GraphParts) -> Graph:
+        node_parts, relation_parts, graph_columns = parts
+        extras = _by_name(graph_columns)
+        batch = Graph.assemble(
+            (self._node_set(owner, nodes) for owner, nodes in enumerate(node_parts)),
+            (self._relation(owner, edges, extras) for owner, edges in enumerate(relation_parts)),
+            self.graph.gdata.with_columns(self.graph.gdata.raw),
+        )
+        seeds = batch.node_sets[self._seed_type]
+        seeds.input_id = to_tensor(extras["input_id"])
+        seeds.batch_size = seeds.num_sampled_nodes[0]
+        return batch
+
+    def _maker(self, field: Field, ready: Any, make: Callable[[], Any]) -> Callable[[], Any]:
+        on_read = self._on_read
+
+        def read() -> Any:
+            on_read(field)
+            return make() if ready is None else ready
+
+        return read
+
+    def _gathered(self, field: Field, ready: Any, table: Column, rows: Column) -> Column:
+        return GatheredColumn(self._maker(field, ready, lambda: gather(table, rows)), table, rows)
+
+    def _node_set(self, owner: int, parts: NodeSetParts) -> NodeSet:
+        whole = self._node_sets[owner]
+        _, count, _, columns, origin = parts
+        assert origin is not None
+        ready, n_id = _by_name(columns), Column(origin[0])
+        data = node_columns(whole.node_type, count)
+        for name, table in whole.data.raw.items():
+            field = Field(FieldKind.NODE_COLUMN, owner, name)
+            data.raw[name] = self._gathered(field, ready.get(name), table, n_id)
+        data.raw["n_id"] = n_id
+        nodes = whole.subset(n_id, data)
+        nodes.num_sampled_nodes = origin[1]
+        return nodes
+
+    def _relation(self, owner: int, parts: RelationParts, extras: dict[str, Any]) -> Relation:
+        whole = self._relations[owner]
+        *_, handle, columns, origin = parts
+        assert origin is not None
+        ready, adjacency = _by_name(columns), Adjacency(handle)
+        make_ids = self._maker(
+            Field(FieldKind.EDGE_IDS, owner, "e_id"),
+            ready.get("e_id"),
+            lambda: _core.gather_edge_ids(whole.adjacency.handle, origin[0]),
+        )
+        make_edge_index = self._maker(
+            Field(FieldKind.EDGE_INDEX, owner, "edge_index"),
+            extras.get(f"edge_index{owner}"),
+            adjacency.to_coo,
+        )
+        e_id = LazyColumn(make_ids, (adjacency.num_edges,))
+        data = edge_columns(whole.edge_type, adjacency.num_edges)
+        for name, table in whole.data.raw.items():
+            field = Field(FieldKind.EDGE_COLUMN, owner, name)
+            data.raw[name] = self._gathered(field, ready.get(name), table, e_id)
+        data.raw["e_id"] = e_id
+        edge_index = LazyColumn(make_edge_index, (2, adjacency.num_edges))
+        relation = Relation(whole.edge_type, adjacency, data, edge_index=edge_index)
+        relation.num_sampled_edges = origin[1]
+        return relation
+
+
+def _by_name(columns: list[ColumnParts]) -> dict[str, Any]:
+    return {name: values for name, _, values, _ in columns}

@@ -1,0 +1,198 @@
+#include "edgewise/batch.h"
+
+#include "base/array.h"
+#include "base/random.h"
+#include "batch/prefetch.h"
+#include "graph/columns.h"
+#include "sample/neighbors.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EDGE_IDS_NAME "e_id"
+
+enum {
+    SHUFFLE_BATCH = -1, /* the batch number whose key shuffles the seeds */
+    MOST_THREADS = 16,  /* each holds a batch in memory */
+};
+
+/* A list that only grows, so that threads read it without a lock. */
+typedef struct field_link {
+    ew_field field;
+    struct field_link *next;
+} field_link;
+
+struct ew_epoch {
+    ew_epoch_options options;
+    int64_t length;
+    ew_array order; /* int64: positions in the seeds */
+    ew_sampler *samplers[MOST_THREADS];
+    _Atomic(field_link *) fields;
+    ewi_prefetcher *prefetcher;
+};
+
+static ew_status set_numbers(ew_columns *columns, const char *name, const ew_array *values,
+                             ew_error *error) {
+    return ew_columns_set(columns, &(ew_column){name, EW_NUMBERS, *values}, error);
+}
+
+static ew_status add_edge_ids(const ew_relation *whole, ew_relation *part, const ew_column **ids,
+                              ew_error *error) {
+    if (ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, NULL) == EW_OK) return EW_OK;
+    EWI_SCOPED_ARRAY(values);
+    EWI_TRY(ew_gather_edge_ids(whole->adjacency, &part->origin, &values, error));
+    EWI_TRY(set_numbers(&part->columns, EDGE_IDS_NAME, &values, error));
+    return ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, error);
+}
+
+static ew_status add_rows(const ew_column *column, const ew_array *rows, ew_columns *columns,
+                          ew_error *error) {
+    EWI_SCOPED_ARRAY(values);
+    EWI_TRY(ew_gather(&column->values, rows, &values, error));
+    return ew_columns_set(columns,
+                          &(ew_column){column->name, column->kind, values, column->strings}, error);
+}
+
+static ew_status fill(const ew_graph *graph, const ew_field *field, ew_graph *batch,
+                      ew_error *error) {
+    if (field->kind == EW_FIELD_NODE_COLUMN) {
+        ew_node_set *nodes = &batch->node_sets[field->owner];
+        return add_rows(&field->column, &nodes->origin, &nodes->columns, error);
+    }
+    ew_relation *relation = &batch->relations[field->owner];
+    if (field->kind == EW_FIELD_EDGE_INDEX) {
+        EWI_SCOPED_ARRAY(edge_index);
+        EWI_TRY(ew_adjacency_to_coo(relation->adjacency, EW_INT64, &edge_index, error));
+        return set_numbers(&batch->columns, field->column.name, &edge_index, error);
+    }
+    const ew_column *ids;
+    EWI_TRY(add_edge_ids(&graph->relations[field->owner], relation, &ids, error));
+    if (field->kind == EW_FIELD_EDGE_IDS) return EW_OK;
+    return add_rows(&field->column, &ids->values, &relation->columns, error);
+}
+
+static ew_status make_batch(void *context, int thread, int64_t number, ew_graph *batch,
+                            ew_error *error) {
+    const ew_epoch *epoch = context;
+    const ew_epoch_options *options = &epoch->options;
+    int64_t first = number * options->batch_size;
+    int64_t count = ewi_min(options->batch_size, epoch->order.shape[0] - first);
+    EWI_SCOPED_ARRAY(input_id);
+    EWI_SCOPED_ARRAY(seeds);
+    EWI_TRY(ewi_vector_create(EW_INT64, count, &input_id, error));
+    memcpy(input_id.data, (const int64_t *)epoch->order.data + first, ew_array_bytes(&input_id));
+    EWI_TRY(ew_gather(&options->seeds, &input_id, &seeds, error));
+
+    ew_sampler *sampler = epoch->samplers[thread];
+    uint64_t key = ew_batch_key(options->seed, options->epoch, number);
+    EWI_TRY(ew_sampler_sample(sampler, &seeds, key, batch, error));
+    for (const field_link *link = epoch->fields; link; link = link->next)
+        EWI_TRY(fill(ewi_sampler_topology(sampler), &link->field, batch, error));
+    return set_numbers(&batch->columns, "input_id", &input_id, error);
+}
+
+static ew_status check_field(const ew_graph *graph, const ew_field *field, ew_error *error) {
+    bool of_nodes = field->kind == EW_FIELD_NODE_COLUMN;
+    if ((unsigned)field->kind > EW_FIELD_EDGE_INDEX || field->owner < 0 ||
+        field->owner >= (of_nodes ? graph->num_node_sets : graph->num_relations))
+        return EWI_FAIL(error, EW_INVALID, "there is no field of kind %d for type %d", field->kind,
+                        field->owner);
+    if (field->kind != EW_FIELD_EDGE_IDS && !field->column.name)
+        return EWI_FAIL(error, EW_INVALID, "a field needs the name of its column");
+    if (!of_nodes && field->kind != EW_FIELD_EDGE_COLUMN) return EW_OK;
+    if (!of_nodes && strcmp(field->column.name, EDGE_IDS_NAME) == 0)
+        return EWI_FAIL(error, EW_INVALID, "in a batch, '%s' names the edge ids", EDGE_IDS_NAME);
+    int64_t rows = of_nodes ? graph->node_sets[field->owner].count
+                            : ew_adjacency_csc(graph->relations[field->owner].adjacency)->num_edges;
+    EWI_TRY(ewi_column_check_shape(&field->column, rows, error));
+    return ew_array_check(&field->column.values, error);
+}
+
+ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, ew_error *error) {
+    EWI_TRY(check_field(ewi_sampler_topology(epoch->samplers[0]), field, error));
+    EWI_MEMORY field_link *link = ewi_calloc(1, sizeof *link, error);
+    if (!link) return EW_NO_MEMORY;
+    *link = (field_link){{field->kind, field->owner}, epoch->fields};
+    if (field->column.name) EWI_TRY(ewi_column_copy(&field->column, &link->field.column, error));
+    while (!atomic_compare_exchange_weak(&epoch->fields, &link->next, link)) {
+    }
+    link = NULL;
+    return EW_OK;
+}
+
+static ew_status order_seeds(ew_epoch *epoch, ew_error *error) {
+    const ew_epoch_options *options = &epoch->options;
+    int64_t count = options->seeds.shape[0];
+    EWI_TRY(ewi_vector_create(EW_INT64, count, &epoch->order, error));
+    int64_t *order = epoch->order.data;
+    uint64_t stream = ew_batch_key(options->seed, options->epoch, SHUFFLE_BATCH);
+    for (int64_t at = 0; at < count; at++) {
+        int64_t other = options->shuffle ? ewi_random_below(&stream, at + 1) : at;
+        order[at] = other < at ? order[other] : at;
+        order[other] = at;
+    }
+    return EW_OK;
+}
+
+static ew_status start(ew_epoch *epoch, const ew_graph *graph, ew_error *error) {
+    const ew_epoch_options *options = &epoch->options;
+    int64_t count = options->seeds.shape[0], size = options->batch_size;
+    if (size < 1)
+        return EWI_FAIL(error, EW_INVALID, "the batch size must be at least 1, not %" PRId64, size);
+    epoch->length = count / size + (count % size && !options->drop_last);
+    if (options->first_batch < 0 || options->first_batch > epoch->length)
+        return EWI_FAIL(error, EW_INVALID, "cannot start at batch %" PRId64 " of %" PRId64,
+                        options->first_batch, epoch->length);
+    int threads = (int)ewi_min(ewi_min(ew_get_num_threads(), MOST_THREADS),
+                               epoch->length - options->first_batch);
+    for (int thread = 0; thread < ewi_max(threads, 1); thread++)
+        EWI_TRY(ew_sampler_create(graph, &options->neighbors, &epoch->samplers[thread], error));
+    EWI_TRY(ewi_sampler_check_seeds(epoch->samplers[0], &options->seeds, error));
+    for (int32_t at = 0; at < options->num_fields; at++)
+        EWI_TRY(ew_epoch_add_field(epoch, &options->fields[at], error));
+    EWI_TRY(order_seeds(epoch, error));
+    return ewi_prefetcher_start(threads, options->first_batch, epoch->length, make_batch, epoch,
+                                &epoch->prefetcher, error);
+}
+
+ew_status ew_epoch_start(const ew_graph *graph, const ew_epoch_options *options, ew_epoch **epoch,
+                         ew_error *error) {
+    ew_epoch *made = *epoch = ewi_calloc(1, sizeof *made, error);
+    if (!made) return EW_NO_MEMORY;
+    made->options = *options;
+    ew_array_retain(&options->seeds);
+    ew_status status = start(made, graph, error);
+    if (status != EW_OK) {
+        ew_epoch_release(made);
+        *epoch = NULL;
+    }
+    return status;
+}
+
+int64_t ew_epoch_length(const ew_epoch *epoch) {
+    return epoch->length;
+}
+
+bool ew_epoch_wait(ew_epoch *epoch, int milliseconds) {
+    return ewi_prefetcher_wait(epoch->prefetcher, milliseconds);
+}
+
+ew_status ew_epoch_next(ew_epoch *epoch, ew_graph *batch, ew_error *error) {
+    return ewi_prefetcher_next(epoch->prefetcher, batch, error);
+}
+
+void ew_epoch_release(ew_epoch *epoch) {
+    if (!epoch || ewi_prefetcher_orphaned(epoch->prefetcher)) return;
+    ewi_prefetcher_stop(epoch->prefetcher);
+    for (int thread = 0; thread < MOST_THREADS; thread++)
+        ew_sampler_release(epoch->samplers[thread]);
+    for (field_link *link = epoch->fields, *next; link; link = next) {
+        next = link->next;
+        ewi_column_release(&link->field.column);
+        free(link);
+    }
+    ew_array_release(&epoch->options.seeds);
+    ew_array_release(&epoch->order);
+    free(epoch);
+}

@@ -1,0 +1,36 @@
+/* The first step of a hop: choosing edges for a frontier of nodes, in the whole graph's indices. */
+#ifndef EWI_PICK_H
+#define EWI_PICK_H
+
+#include "graph/adjacency.h"
+
+typedef struct {
+    const int64_t *frontier;
+    int64_t count;
+    int64_t fanout;
+    bool replace;
+    bool nodes_repeat; /* then a node's draws depend on its position too */
+    uint64_t key;
+} ewi_pick_request;
+
+/* A CSC that grows by one row for each frontier node. */
+typedef struct {
+    ew_array offsets;   /* int64 */
+    ew_array sources;   /* int32 */
+    ew_array positions; /* int64: where each edge lies in the whole graph's CSC */
+} ewi_picked;
+
+/* Memory that one thread reuses from call to call. Starts zeroed. */
+typedef struct {
+    ew_array spans, taken;
+} ewi_pick_scratch;
+
+ew_status ewi_picked_create(ewi_picked *picked, ew_error *error);
+void ewi_picked_release(ewi_picked *picked);
+void ewi_pick_scratch_release(ewi_pick_scratch *scratch);
+
+/* Appends each frontier node's edges, drawn uniformly. */
+ew_status ewi_pick_uniform(const ew_csc *csc, const ewi_pick_request *request,
+                           ewi_pick_scratch *scratch, ewi_picked *picked, ew_error *error);
+
+#endif

@@ -1,0 +1,120 @@
+#include "sample/renumber.h"
+
+#include "base/random.h"
+#include "edgewise/graph.h"
+
+#include <string.h>
+
+enum {
+    ALWAYS_DENSE = 1 << 16, /* nodes */
+    DENSE_RATIO = 16,       /* graph nodes for each batch node */
+    EDGES_AHEAD = 32,
+    EMPTY = -1,
+};
+
+typedef struct {
+    int32_t node, index;
+} slot;
+
+void ewi_renumbering_release(ewi_renumbering *map) {
+    ew_array_release(&map->nodes);
+    ew_array_release(&map->entries);
+    ew_array_release(&map->slots);
+}
+
+static uint64_t home_of(int64_t node, int bits) {
+    return (uint64_t)node * EWI_GOLDEN_GAMMA >> (64 - bits);
+}
+
+static slot *find_slot(slot *slots, int bits, int64_t node) {
+    uint64_t at = home_of(node, bits);
+    while (slots[at].node != EMPTY && slots[at].node != node)
+        at = (at + 1) & ((UINT64_C(1) << bits) - 1);
+    return &slots[at];
+}
+
+/* Makes the table at most half full with `capacity` nodes. */
+static ew_status grow_slots(ewi_renumbering *map, int64_t capacity, ew_error *error) {
+    if (map->slot_bits && 2 * capacity <= INT64_C(1) << map->slot_bits) return EW_OK;
+    for (map->slot_bits = 1; INT64_C(1) << map->slot_bits < 2 * capacity;)
+        map->slot_bits++;
+    ew_array_release(&map->slots);
+    EWI_TRY(ewi_vector_filled(EW_INT64, INT64_C(1) << map->slot_bits, 0xFF, &map->slots, error));
+    const int64_t *nodes = map->nodes.data;
+    for (int64_t index = map->nodes.shape[0]; index--;) /* backwards: a repeat's first place wins */
+        *find_slot(map->slots.data, map->slot_bits, nodes[index]) =
+            (slot){(int32_t)nodes[index], (int32_t)index};
+    return EW_OK;
+}
+
+static ew_status start_dense(ewi_renumbering *map, int64_t num_nodes, ew_error *error) {
+    if (!ewi_present(&map->entries) || map->next_floor > EW_MAX_NODES) {
+        ew_array_release(&map->entries);
+        EWI_TRY(ewi_vector_filled(EW_INT32, num_nodes, 0, &map->entries, error));
+        map->next_floor = 1;
+    }
+    map->floor = map->next_floor;
+    map->next_floor += (uint32_t)map->nodes.shape[0];
+    const int64_t *nodes = map->nodes.data;
+    uint32_t *entries = map->entries.data;
+    for (int64_t index = map->nodes.shape[0]; index--;)
+        entries[nodes[index]] = map->floor + (uint32_t)index;
+    return EW_OK;
+}
+
+ew_status ewi_renumbering_start(ewi_renumbering *map, int64_t num_nodes, double expected,
+                                const int64_t *seeds, int64_t count, ew_error *error) {
+    ew_array_release(&map->nodes);
+    EWI_TRY(ewi_vector_create(EW_INT64, count, &map->nodes, error));
+    if (count) memcpy(map->nodes.data, seeds, (size_t)count * sizeof *seeds);
+    map->dense = num_nodes <= ALWAYS_DENSE || (double)num_nodes <= expected * DENSE_RATIO;
+    map->slot_bits = 0;
+    return map->dense ? start_dense(map, num_nodes, error) : EW_OK;
+}
+
+/* Without a branch on whether the node is new, which could not be predicted. */
+static void renumber_dense(ewi_renumbering *map, int32_t *restrict nodes, int64_t count) {
+    uint32_t *restrict entries = map->entries.data, floor = map->floor;
+    int64_t *restrict list = map->nodes.data;
+    uint32_t size = (uint32_t)map->nodes.shape[0];
+    for (int64_t at = 0; at < count; at++) {
+        __builtin_prefetch(&entries[nodes[ewi_min(at + EDGES_AHEAD, count - 1)]], 1);
+        int32_t node = nodes[at];
+        /* An old batch's entry wraps around to more than any size. */
+        uint32_t known = entries[node] - floor, index = known < size ? known : size;
+        entries[node] = floor + index;
+        nodes[at] = (int32_t)index;
+        list[size] = node;
+        size += known >= size;
+    }
+    map->nodes.shape[0] = size;
+    map->next_floor = floor + size;
+}
+
+static void renumber_hashed(ewi_renumbering *map, int32_t *nodes, int64_t count) {
+    slot *slots = map->slots.data;
+    int64_t *list = map->nodes.data, size = map->nodes.shape[0];
+    int bits = map->slot_bits;
+    for (int64_t at = 0; at < count; at++) {
+        __builtin_prefetch(&slots[home_of(nodes[ewi_min(at + EDGES_AHEAD, count - 1)], bits)], 1);
+        slot *found = find_slot(slots, bits, nodes[at]);
+        if (found->node == EMPTY) {
+            *found = (slot){nodes[at], (int32_t)size};
+            list[size++] = nodes[at];
+        }
+        nodes[at] = found->index;
+    }
+    map->nodes.shape[0] = size;
+}
+
+ew_status ewi_renumber(ewi_renumbering *map, int32_t *nodes, int64_t count, ew_error *error) {
+    int64_t most =
+        map->nodes.shape[0] + (map->dense ? ewi_min(count, map->entries.shape[0]) : count);
+    if (most > EW_MAX_NODES)
+        return EWI_FAIL(error, EW_INVALID, "a batch could have %" PRId64 " nodes; the limit is %d",
+                        most, EW_MAX_NODES);
+    EWI_TRY(ewi_array_reserve(&map->nodes, most + 1, error));
+    if (!map->dense) EWI_TRY(grow_slots(map, most, error));
+    (map->dense ? renumber_dense : renumber_hashed)(map, nodes, count);
+    return EW_OK;
+}
