@@ -250,6 +250,17 @@ class Graph:
             ),
         )
 
+    def to_undirected(self, edge_columns: bool = True, folder: Path | None = None) -> Graph:
+        """The graph with the reverse edges that it lacks, sharing all else with this one.
+
+        New edges come last and copy their originals' columns. Between two node types they are the
+        relation `rev_NAME`. Without `edge_columns`, edges lose their columns and may be renumbered.
+        With a `folder`, a completed adjacency lies in unnamed files there instead of in memory.
+        """
+        from edgewise.undirected import add_reverses
+
+        return add_reverses(self, edge_columns, folder)
+
     def save(self, path: Path) -> None:
         """Writes a store atomically. It replaces an older store, but no other kind of file."""
         _core.store_save(to_parts(self), os.fsencode(path))

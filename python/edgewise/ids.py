@@ -1,13 +1,21 @@
-"""Users' node ids, both ways."""
+"""Users' node ids, both ways. A number is its plain spelling: 7 is "7", but not "007"."""
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise.arrays import to_array, to_indices, to_numpy
+from edgewise.errors import NotFoundError
 
 if TYPE_CHECKING:
     from edgewise._core import DictionaryParts
+
+_EXACT_FLOATS = 2**53
 
 
 class Ids:
@@ -18,14 +26,67 @@ class Ids:
         self.count = count
         self.parts = parts
 
+    @property
+    def are_text(self) -> bool:
+        """Whether the ids are strings. Otherwise they are int64."""
+        return self.parts is not None and self.parts[1] is not None
+
     def find(self, ids: Any) -> NDArray[Any]:
         """The int64 index of each id, or -1, in the shape of `ids`."""
-        raise NotImplementedError
+        given = _as_ids(ids)
+        flat = given.ravel()
+        if flat.dtype.kind == "f" and np.all((np.abs(flat) < _EXACT_FLOATS) & (flat % 1 == 0)):
+            flat = flat.astype(np.int64)
+        if flat.dtype.kind in "iu" and np.can_cast(flat.dtype, np.int64):
+            numbers = to_array(flat.astype(np.int64, copy=False))
+            found = _core.dictionary_find(self.parts, self.count, numbers, None)
+        else:
+            texts = [id if type(id) is str else _spelling(id) for id in flat.tolist()]
+            _, strings = _core.encode_strings(texts)
+            found = _core.dictionary_find(self.parts, self.count, None, strings)
+        return to_numpy(found).reshape(given.shape)
 
     def index_of(self, ids: Any) -> NDArray[Any]:
         """The same, but an unknown id is an error that names it."""
-        raise NotImplementedError
+        given = _as_ids(ids)
+        indices = self.find(given)
+        if indices.min(initial=0) < 0:
+            unknown = given[indices < 0]
+            others = f", nor {len(unknown) - 1} more of these" if len(unknown) > 1 else ""
+            raise NotFoundError(
+                f"node type {self.node_type!r} has no id {unknown.item(0)!r}{others}"
+            )
+        return indices
 
     def id_of(self, indices: Any) -> NDArray[Any]:
         """The id of each index, as int64 or as objects of type `str`."""
-        raise NotImplementedError
+        indices = to_indices(indices, "indices").astype(np.int64)
+        outside = indices[(indices < 0) | (indices >= self.count)]
+        if outside.size:
+            raise IndexError(
+                f"there is no node {outside[0]}: type {self.node_type!r} has {self.count} nodes"
+            )
+        if self.parts is None:
+            return np.asarray(indices)
+        numbers, text, *_ = self.parts
+        if text is None:
+            return np.asarray(to_numpy(numbers)[indices])
+        texts = _core.decode_strings(text, to_array(indices))
+        return np.array(texts, object).reshape(indices.shape)
+
+
+def _as_ids(ids: Any) -> NDArray[Any]:
+    array = to_numpy(ids)
+    if array.dtype.kind in "iu" or not isinstance(ids, list | tuple | str):
+        return array
+    # NumPy would round large integers that stand beside floats, and cut NULs off strings.
+    return np.array(ids, object)
+
+
+def _spelling(id: Any) -> str:
+    if isinstance(id, str):
+        return id
+    whole = isinstance(id, float) and id.is_integer() and abs(id) < _EXACT_FLOATS
+    if whole or (isinstance(id, Integral) and not isinstance(id, bool)):
+        return str(int(id))
+    raise TypeError(f"an id is a string or an integer, not {id!r}")

@@ -107,21 +107,13 @@ static void unmap(void *context) {
     free(mapping);
 }
 
-ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error) {
-    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-    EWI_SCOPED(close_descriptor) int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat about;
-    if (descriptor < 0 || fstat(descriptor, &about) != 0)
-        return EWI_FAIL_IO(error, "cannot open %s", path);
-    if (!S_ISREG(about.st_mode))
-        return EWI_FAIL(error, EW_INVALID, "%s is %s", path,
-                        S_ISDIR(about.st_mode) ? "a folder, not a file" : "not a regular file");
+static ew_status map_array(int descriptor, int flags, const char *path, ew_array shaped,
+                           ew_array *array, ew_error *error) {
     ewi_block *mapping = ewi_calloc(1, sizeof *mapping, error);
     if (!mapping) return EW_NO_MEMORY;
-    if (about.st_size) {
-        mapping->capacity = (size_t)about.st_size;
-        mapping->data = mmap(NULL, mapping->capacity, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    mapping->capacity = ew_array_bytes(&shaped);
+    if (mapping->capacity) {
+        mapping->data = mmap(NULL, mapping->capacity, PROT_READ | PROT_WRITE, flags, descriptor, 0);
         if (mapping->data == MAP_FAILED) {
             ewi_describe(error, EW_IO, "cannot map %s", path);
             free(mapping);
@@ -131,6 +123,38 @@ ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error) {
         madvise(mapping->data, mapping->capacity, MADV_HUGEPAGE);
 #endif
     }
-    *bytes = (ew_array){mapping->data, NULL, EW_UINT8, 1, {about.st_size}};
-    return ew_array_adopt(bytes, unmap, mapping, error);
+    *array = shaped;
+    array->data = mapping->data;
+    return ew_array_adopt(array, unmap, mapping, error);
+}
+
+ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error) {
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    EWI_SCOPED(close_descriptor) int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat about;
+    if (descriptor < 0 || fstat(descriptor, &about) != 0)
+        return EWI_FAIL_IO(error, "cannot open %s", path);
+    if (!S_ISREG(about.st_mode))
+        return EWI_FAIL(error, EW_INVALID, "%s is %s", path,
+                        S_ISDIR(about.st_mode) ? "a folder, not a file" : "not a regular file");
+    ew_array whole = {NULL, NULL, EW_UINT8, 1, {about.st_size}};
+    return map_array(descriptor, MAP_PRIVATE | MAP_NORESERVE, path, whole, bytes, error);
+}
+
+ew_status ewi_vector_in_file(const char *folder, ew_dtype dtype, int64_t length, ew_array *vector,
+                             ew_error *error) {
+    ew_array shaped = {NULL, NULL, dtype, 1, {length}};
+    int64_t bytes;
+    EWI_TRY(ewi_array_measure(&shaped, &bytes, error));
+    if (bytes == 0) return ewi_vector_create(dtype, 0, vector, error);
+    size_t size = strlen(folder) + sizeof "/edgewise-XXXXXX";
+    EWI_MEMORY char *path = ewi_calloc(size, 1, error);
+    if (!path) return EW_NO_MEMORY;
+    (void)snprintf(path, size, "%s/edgewise-XXXXXX", folder);
+    EWI_SCOPED(close_descriptor) int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0) unlink(path);
+    /* Claiming the space now makes a full disk an error, and not a signal at some later write. */
+    if (descriptor < 0 || (errno = posix_fallocate(descriptor, 0, bytes)))
+        return EWI_FAIL_IO(error, "cannot write in %s", folder);
+    return map_array(descriptor, MAP_SHARED, path, shaped, vector, error);
 }

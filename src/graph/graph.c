@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "graph/columns.h"
+#include "graph/dictionary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,19 +76,6 @@ static ew_status check_columns(const ew_columns *columns, int64_t rows, ew_error
     return EW_OK;
 }
 
-static ew_status check_ids(const ew_node_set *nodes, ew_error *error) {
-    const ew_dictionary *ids = &nodes->ids;
-    bool numbered = ewi_present(&ids->numbers), named = ewi_present(&ids->text.offsets);
-    EWI_TRY(ewi_strings_check_shape(&ids->text, error));
-    if (!numbered && !named && !ewi_present(&ids->slots)) return EW_OK;
-    int64_t count = numbered ? ids->numbers.shape[0] : ew_strings_count(&ids->text);
-    if (numbered != named && count == nodes->count && ewi_is_vector(&ids->slots, EW_INT32) &&
-        (named ? !ids->direct : ewi_is_vector(&ids->numbers, EW_INT64)))
-        return EW_OK;
-    return EWI_FAIL(error, EW_INVALID, "the ids of node type '%s' do not fit its %" PRId64 " nodes",
-                    nodes->name, nodes->count);
-}
-
 static ew_status check_reverse(const ew_graph *graph, const ew_relation *relation,
                                ew_error *error) {
     int32_t reverse = relation->reverse;
@@ -102,7 +90,8 @@ static ew_status check_reverse(const ew_graph *graph, const ew_relation *relatio
 ew_status ew_graph_check_shapes(const ew_graph *graph, ew_error *error) {
     for (int32_t type = 0; type < graph->num_node_sets; type++) {
         const ew_node_set *nodes = &graph->node_sets[type];
-        EWI_TRY(check_ids(nodes, error));
+        EWI_TRY(ewi_in_context(ewi_dictionary_check_shape(&nodes->ids, nodes->count, error), error,
+                               "node type '%s'", nodes->name));
         EWI_TRY(check_columns(&nodes->columns, nodes->count, error));
     }
     for (int32_t index = 0; index < graph->num_relations; index++) {

@@ -4,12 +4,17 @@ import sys
 
 import typer
 
+from edgewise.cli import importing, inspecting
+
 app = typer.Typer(
     help="Train graph neural networks on graphs that live in tables.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command("import")(importing.import_)
+app.command()(inspecting.info)
+app.command()(inspecting.verify)
 
 
 def main() -> None:

@@ -1,0 +1,189 @@
+#include "binding.h"
+
+#include "edgewise/ingest.h"
+#include "graph/columns.h"
+
+#include <string.h>
+
+#define TABLE_NAME "edgewise.table"
+#define IMPORTER_NAME "edgewise.importer"
+
+/* EWPY_RUN, for a call whose callbacks may have raised an exception, which then stands. */
+#define RUN_WITH_CALLBACKS(call)                                                                   \
+    __extension__({                                                                                \
+        ew_error error;                                                                            \
+        PyThreadState *saved_ = ewpy_begin_work();                                                 \
+        ew_status status_ = saved_ ? (call) : EW_OK;                                               \
+        if (saved_) PyEval_RestoreThread(saved_);                                                  \
+        !PyErr_Occurred() && ewpy_succeeded(status_, &error);                                      \
+    })
+
+static void close_table(PyObject *capsule) {
+    ew_table *table = PyCapsule_GetPointer(capsule, TABLE_NAME);
+    /* A stream's release may call Python, which must not find an exception on its way up. */
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    ew_table_close(table);
+    PyErr_Restore(type, value, traceback);
+}
+
+static PyObject *table_open(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *capsule;
+    ew_table_options options = {0};
+    int trim;
+    if (!PyArg_ParseTuple(args, "OyLpz", &capsule, &options.name, &options.expected_rows, &trim,
+                          &options.date_format))
+        return NULL;
+    options.trim = trim;
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
+    ew_table *table;
+    if (!stream || !EWPY_RUN(ew_table_open(stream, &options, &table, &error))) return NULL;
+    PyObject *handle = PyCapsule_New(table, TABLE_NAME, close_table);
+    if (!handle) ew_table_close(table);
+    return handle;
+}
+
+static PyObject *text_of(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+static PyObject *from_survey(const ew_survey *survey) {
+    EWPY_OWNED seen = PyList_New(EW_SEEN_COUNT);
+    for (int at = 0; seen && at < EW_SEEN_COUNT; at++) {
+        PyObject *count = PyLong_FromLongLong(survey->seen[at]);
+        if (!count || PyList_SetItem(seen, at, count) < 0) return NULL;
+    }
+    return Py_BuildValue("NNNNOLN", text_of(survey->name), PyBool_FromLong(survey->readable),
+                         PyBool_FromLong(survey->textual), PyBool_FromLong(survey->numeric), seen,
+                         (long long)survey->list_length, text_of(survey->example));
+}
+
+static PyObject *table_survey(PyObject *module, PyObject *capsule) {
+    (void)module;
+    ew_table *table = PyCapsule_GetPointer(capsule, TABLE_NAME);
+    if (!table) return NULL;
+    int32_t width = ew_table_width(table);
+    EWI_MEMORY ew_survey *surveys = ewi_calloc((size_t)width, sizeof *surveys, NULL);
+    if (!surveys) return PyErr_NoMemory();
+    if (!EWPY_RUN(ew_table_survey(table, surveys, &error))) return NULL;
+    EWPY_OWNED list = PyList_New(width);
+    for (int32_t at = 0; list && at < width; at++) {
+        PyObject *item = from_survey(&surveys[at]);
+        if (!item || PyList_SetItem(list, at, item) < 0) return NULL;
+    }
+    return Py_XNewRef(list);
+}
+
+static void append_note(void *notes, const char *sentence) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *text = PyErr_Occurred() ? NULL : text_of(sentence);
+    if (text) PyList_Append(notes, text);
+    Py_XDECREF(text);
+    PyGILState_Release(state);
+}
+
+static bool no_signal_raised(void *unused) {
+    (void)unused;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool quiet = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    PyGILState_Release(state);
+    return quiet;
+}
+
+static void release_importer(PyObject *capsule) {
+    ew_importer_release(PyCapsule_GetPointer(capsule, IMPORTER_NAME));
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+static PyObject *importer_create(PyObject *module, PyObject *args) {
+    (void)module;
+    int skip_repeated, unknown_nodes, fill;
+    PyObject *notes;
+    if (!PyArg_ParseTuple(args, "piiO!", &skip_repeated, &unknown_nodes, &fill, &PyList_Type,
+                          &notes))
+        return NULL;
+    ew_import_options options = {skip_repeated,    (ew_unknown_nodes)unknown_nodes,
+                                 (ew_fill)fill,    append_note,
+                                 no_signal_raised, notes};
+    ew_importer *importer;
+    if (!EWPY_CHECK(ew_importer_create(&options, &importer, &error))) return NULL;
+    PyObject *capsule = PyCapsule_New(importer, IMPORTER_NAME, release_importer);
+    if (capsule)
+        PyCapsule_SetContext(capsule, Py_NewRef(notes));
+    else
+        ew_importer_release(importer);
+    return capsule;
+}
+
+static PyObject *importer_add(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *importer_capsule, *table_capsule, *given;
+    const char *names[3] = {0};
+    if (!PyArg_ParseTuple(args, "OOO!s|ss", &importer_capsule, &table_capsule, &PyTuple_Type,
+                          &given, &names[0], &names[1], &names[2]))
+        return NULL;
+    ew_importer *importer = PyCapsule_GetPointer(importer_capsule, IMPORTER_NAME);
+    ew_table *table = importer ? PyCapsule_GetPointer(table_capsule, TABLE_NAME) : NULL;
+    if (!table) return NULL;
+    int32_t count = (int32_t)PyTuple_Size(given);
+    EWI_MEMORY ew_use *uses = ewi_calloc((size_t)count, sizeof *uses, NULL);
+    if (!uses) return PyErr_NoMemory();
+    for (int32_t at = 0; at < count; at++) {
+        ew_use *use = &uses[at];
+        int role, decimal_comma;
+        if (!PyArg_Parse(PyTuple_GetItem(given, at), "(iiszip)", &use->column, &role, &use->name,
+                         &use->matrix, &use->length, &decimal_comma))
+            return NULL;
+        use->role = (ew_role)role;
+        use->decimal_comma = decimal_comma;
+    }
+    if (!RUN_WITH_CALLBACKS(
+            names[2] ? ew_importer_add_edges(importer, names, table, uses, count, &error)
+                     : ew_importer_add_nodes(importer, names[0], table, uses, count, &error)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+static PyObject *importer_finish(PyObject *module, PyObject *capsule) {
+    (void)module;
+    ew_importer *importer = PyCapsule_GetPointer(capsule, IMPORTER_NAME);
+    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    if (!importer || !RUN_WITH_CALLBACKS(ew_importer_finish(importer, &graph, &error))) return NULL;
+    return ewpy_from_graph(&graph);
+}
+
+static PyObject *column_to_label(PyObject *module, PyObject *parts) {
+    (void)module;
+    EWI_SCOPED(ewi_column_release) ew_column column = {0};
+    EWI_SCOPED(ew_columns_release) ew_columns made = {0};
+    if (!ewpy_to_column(parts, &column) ||
+        !EWPY_RUN(ew_column_to_label(&column, column.name, &made, &error)) || !made.items)
+        return NULL;
+    return Py_BuildValue("NiN", ewpy_from_array(&made.items->values), made.items->kind,
+                         ewpy_from_strings(&made.items->strings));
+}
+
+static PyObject *graph_make_undirected(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    ew_undirected_options options = {0};
+    int drop_edge_columns;
+    if (!PyArg_ParseTuple(args, "O&p|y", ewpy_to_graph, &graph, &drop_edge_columns,
+                          &options.folder))
+        return NULL;
+    options.drop_edge_columns = drop_edge_columns;
+    if (!EWPY_RUN(ew_graph_make_undirected(&graph, &options, &error))) return NULL;
+    return ewpy_from_graph(&graph);
+}
+
+PyMethodDef ewpy_ingest_functions[] = {
+    {"table_open", table_open, METH_VARARGS, NULL},
+    {"table_survey", table_survey, METH_O, NULL},
+    {"importer_create", importer_create, METH_VARARGS, NULL},
+    {"importer_add", importer_add, METH_VARARGS, NULL},
+    {"importer_finish", importer_finish, METH_O, NULL},
+    {"column_to_label", column_to_label, METH_O, NULL},
+    {"graph_make_undirected", graph_make_undirected, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,142 @@
+"""`edgewise import`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgewise import _core
+from edgewise.cli.inspecting import abridged, count_of
+from edgewise.graph import EDGE_TYPE, NODE_TYPE
+from edgewise.tables.importing import Imported, import_tables
+from edgewise.tables.options import (
+    Decimal,
+    Encoding,
+    Fill,
+    NaLabel,
+    Options,
+    RepeatedIds,
+    UnknownNodes,
+)
+from edgewise.tables.roles import EXTRA, Plan, Role
+
+_MOST_NOTES = 20
+_LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore")
+
+
+def _files(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{help} Repeat it for more.", show_default=False)
+
+
+def _role(help: str, metavar: str = "NAME") -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Roles of columns")
+
+
+def _policy(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="Faults in the data")
+
+
+def _format(help: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Text files", show_default=False)
+
+
+Names = list[str] | None
+
+
+def import_(
+    context: typer.Context,
+    store: Annotated[Path, typer.Argument(help="The store to write.", show_default=False)],
+    nodes: Annotated[Names, _files("[TYPE=]FILE", "A node table.")] = None,
+    edges: Annotated[Names, _files("[SRC:RELATION:DST=]FILE", "An edge table.")] = None,
+    undirected: Annotated[
+        bool, typer.Option("--undirected", help="Add the reverse edges that are missing.")
+    ] = False,
+    id: Annotated[
+        Names,
+        typer.Option(
+            "--id", metavar="NAME", help="The nodes' ids.", rich_help_panel="Roles of columns"
+        ),
+    ] = None,
+    src: Annotated[Names, _role("The edges' sources.")] = None,
+    dst: Annotated[Names, _role("The edges' destinations.")] = None,
+    label: Annotated[Names, _role("What to predict.")] = None,
+    split: Annotated[Names, _role("The column of train, val and test.")] = None,
+    features: Annotated[Names, _role("The only columns of x.", "A,B")] = None,
+    edge_features: Annotated[Names, _role("The only columns of edge_attr.", "A,B")] = None,
+    time: Annotated[Names, _role("Columns of times.", "A,B")] = None,
+    keep: Annotated[Names, _role("Columns to store with no role.", "A,B")] = None,
+    ignore: Annotated[Names, _role("Columns to leave out.", "A,B")] = None,
+    repeated_ids: Annotated[RepeatedIds, _policy("skip keeps an id's first row.")] = "error",
+    unknown_nodes: Annotated[UnknownNodes, _policy("For an edge to an unlisted node.")] = "error",
+    fill: Annotated[Fill, _policy("For a missing or infinite feature value.")] = "mean",
+    na_label: Annotated[NaLabel, _policy("What NA means among class names.")] = "error",
+    delimiter: Annotated[str | None, _format("One character, or \\t.")] = None,
+    header: Annotated[
+        bool | None, _format("Whether the first row names the columns.", "--header/--no-header")
+    ] = None,
+    skip_rows: Annotated[int | None, _format("The lines above the table.")] = None,
+    decimal: Annotated[Decimal | None, _format("The decimal mark.")] = None,
+    encoding: Annotated[Encoding, _format("UTF-8 unless given.")] = "utf-8",
+    date_format: Annotated[str | None, _format("As for strptime: %d/%m/%Y.")] = None,
+) -> None:
+    """Build a store from CSV, TSV, Parquet or JSON Lines tables."""
+    given: dict[str, Any] = {k: None if v == () else v for k, v in context.params.items()}
+    for option in _LIST_OPTIONS:
+        if given[option] is not None:
+            given[option] = [name for names in given[option] for name in names.split(",") if name]
+    given["delimiter"] = "\t" if delimiter == "\\t" else delimiter
+    options = Options(**{k: v for k, v in given.items() if k not in ("store", "nodes", "edges")})
+    if not nodes and not edges:
+        raise ValueError("give the tables to import with --nodes and --edges")
+    _core.store_check_target(os.fsencode(store))
+
+    node_files = {key[0]: files for key, files in _by_type(nodes, (NODE_TYPE,)).items()}
+    edge_files = _by_type(edges, EDGE_TYPE)
+    untyped = list(edge_files) == [EDGE_TYPE]
+    imported = import_tables(node_files, edge_files[EDGE_TYPE] if untyped else edge_files, options)
+    imported.graph.save(store)
+    _report(imported, store)
+
+
+def _by_type(arguments: Names, default: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
+    files: dict[tuple[str, ...], list[str]] = {}
+    for argument in arguments or ():
+        prefix, equals, path = argument.partition("=")
+        key = tuple(prefix.split(":"))
+        if not equals or os.path.exists(argument) or os.sep in prefix:
+            key, path = default, argument
+        elif len(key) != len(default) or not all(key):
+            form = "TYPE=FILE" if len(default) == 1 else "SRC:RELATION:DST=FILE"
+            raise ValueError(f"{argument!r} is not a file, and not of the form {form}")
+        files.setdefault(key, []).append(path)
+    return files
+
+
+def _roles(plan: Plan) -> dict[str, list[str]]:
+    roles: dict[str, list[str]] = {}
+    for use in sorted(plan.uses, key=lambda use: use.role):
+        name, title = plan.columns[use.column] or use.name, use.role.name.lower()
+        if use.role == Role.FEATURE:
+            title = "kept" if use.matrix == EXTRA else "features"
+        elif use.role == Role.IDENTIFIER or (use.role == Role.LABEL and name != plan.label):
+            title = "kept"
+        if name not in plan.candidates:
+            roles.setdefault(title, []).append(name + f"[{use.length}]" * bool(use.length))
+    return roles | ({"label?": plan.candidates} if plan.candidates else {})
+
+
+def _report(imported: Imported, store: Path) -> None:
+    graph = imported.graph
+    for key, plan in imported.plans.items():
+        print(f"{'Nodes' if len(key) == 1 else 'Edges'} {':'.join(key)}, from {plan.table}")
+        for title, columns in _roles(plan).items():
+            print(f"  {title:<12} {abridged(columns)}")
+        if plan.candidates:
+            print("  The label is in doubt: name it with --label, here or when you train.")
+    for note in imported.notes[:_MOST_NOTES]:
+        print(f"Note: {note}")
+    if len(imported.notes) > _MOST_NOTES:
+        print(f"Note: and {len(imported.notes) - _MOST_NOTES:,} more notes")
+    sizes = f"{count_of(graph.num_nodes, 'node')} and {count_of(graph.num_edges, 'edge')}"
+    print(f"Wrote {store}: {sizes}")

@@ -1,0 +1,80 @@
+"""Which column is the label, and which features may be used to predict it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise.columns import Column, Kind
+from edgewise.errors import NotFoundError
+from edgewise.graph import Graph
+from edgewise.parts import NodeSet
+
+# What an import leaves when the label is in doubt: a graph column with a row (node type, name) for
+# each candidate, and a table's `y` under names that do not pass for a settled label.
+CANDIDATES = "label_candidates"
+Y_AS_LABEL = "y_candidate"
+Y_AS_FEATURE = "y_coordinate"
+
+
+class Label(NamedTuple):
+    codes: NDArray[Any]  # int64: each node's class, or -1
+    classes: list[str]
+    features: list[str]  # for `NodeSet.features`
+
+
+def label_of(graph: Graph, name: str | None = None, node_type: str | None = None) -> Label:
+    """The classes in the named column or part of `x`, or without a name in the imported label.
+
+    The features are the parts of `x` but for the label, or `["x"]` if its parts have no names. A
+    coordinate `y` that the import held back follows them, as `y_coordinate`, unless it is the
+    label. It is a `ValueError` if no name is given and the label is absent or in doubt.
+    """
+    nodes = graph.node_set(node_type)
+    stored = _settled_label(graph, nodes) if name is None else _stored_name(nodes, name)
+    matrix = None if name is None else nodes.data.matrix_with(stored)
+    if matrix is None:
+        label = nodes.data.column(stored)
+    else:
+        label = Column(matrix.numpy()[:, matrix.fields[stored]])
+    if label.kind != Kind.CATEGORY:
+        label = Column(*_core.column_to_label(label.parts(stored)))
+    if label.kind != Kind.CATEGORY:
+        filled = "; if its gaps were filled as a feature's, import it with --label" * bool(matrix)
+        raise ValueError(f"the label {name or stored!r} holds fractions, not classes{filled}")
+
+    features = nodes.feature_names or ["x"] * ("x" in nodes.data.raw and stored != "x")
+    if Y_AS_FEATURE in nodes.data and stored != Y_AS_LABEL:
+        features.append(Y_AS_FEATURE)
+    features = [part for part in features if matrix is None or part != stored]
+    return Label(label.numpy().reshape(-1), label.names, features)
+
+
+def _settled_label(graph: Graph, nodes: NodeSet) -> str:
+    if "y" in nodes.data.raw:
+        return "y"
+    recorded = graph.gdata.raw[CANDIDATES].numpy() if CANDIDATES in graph.gdata.raw else []
+    candidates = [repr(name) for node_type, name in recorded if node_type == nodes.node_type]
+    if len(candidates) > 1:
+        problem = f"the label could be {' or '.join(candidates)}"
+    elif candidates:
+        problem = f"{candidates[0]} stands beside 'x', so it could be a coordinate or the label"
+    else:
+        problem = f"node type {nodes.node_type!r} has no label"
+    raise ValueError(f"{problem}: name the column to predict with --label NAME")
+
+
+def _stored_name(nodes: NodeSet, name: str) -> str:
+    if name.casefold() == "y" and Y_AS_LABEL in nodes.data.raw:
+        return Y_AS_LABEL
+    if name in nodes.data:
+        return name
+    for known in (*nodes.data, *nodes.feature_names):
+        if known.casefold() == name.casefold():
+            return known
+    raise NotFoundError(
+        f"node type {nodes.node_type!r} has no column {name!r}, "
+        f"only {list(nodes.data)} and the parts of x"
+    )

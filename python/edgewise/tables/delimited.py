@@ -1,0 +1,155 @@
+"""How a delimited text file is laid out, from its first lines.
+
+DuckDB's own detection would guess where a file is ambiguous, and skip what does not fit.
+"""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import TextIO
+
+from edgewise.tables import names
+from edgewise.tables.options import Options
+
+_DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal one
+_HEAD_LINES = 100
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_COMMENT_MARKS = ("#", "%")
+
+Row = list[str]
+
+
+@dataclass
+class Layout:
+    delimiter: str
+    columns: list[str]
+    has_header: bool
+    lines_above: int  # the header, or the first row if there is none
+    titles: list[str]  # those of the lines above that are neither blank nor comments
+    mean_line_size: float
+
+
+def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layout:
+    above = options.skip_rows or 0
+    for _ in zip(range(above), file, strict=False):
+        pass
+    lines: list[str] = []
+    for line in file:
+        lines.append(line)
+        if len(lines) >= _HEAD_LINES and not lines[-_HEAD_LINES].startswith(_COMMENT_MARKS):
+            break
+    if not any(map(str.strip, lines)):
+        raise ValueError(f"{name} is empty")
+    if lines[0].startswith("%%MatrixMarket") or any("\0" in line for line in lines):
+        raise ValueError(f"{name} is not a CSV, TSV, Parquet or JSON Lines table")
+    delimiter = options.delimiter or _find_delimiter(lines, edges)
+    rows = _split(lines, delimiter)
+    width, _ = _usual_width(rows)
+
+    start = 0
+    while options.skip_rows is None and start + 1 < len(rows) and _is_preamble(rows[start], width):
+        start += 1
+    first, *below = (row for row in rows[start:] if any(row))
+    start = rows.index(first, start)
+    titles = [row[0] for row in rows[:start] if any(row) and not _is_comment(row)]
+    comments = [row for row in rows[:start] if _is_comment(row)]
+    commented = _uncommented(comments[-1]) if comments else []
+    if len(commented) != len(first) or not any(map(names.is_known, commented)):
+        commented = []
+
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(first, [row for row in below if len(row) == len(first)])
+    if has_header is None and not commented:
+        raise ValueError(
+            f"cannot tell whether {delimiter.join(first)[:60]!r} is the header of {name} or its "
+            "first row: say --header or --no-header"
+        )
+    columns = first if has_header else commented or [f"column{n}" for n in range(len(first))]
+    size = sum(map(len, lines[start + 1 :])) / max(len(lines) - start - 1, 1)
+    return Layout(delimiter, columns, bool(has_header), above + start, titles, size)
+
+
+def _split(lines: list[str], delimiter: str) -> list[Row]:
+    """The rows. A comment is one line, whatever quotes it holds."""
+    size = csv.field_size_limit()
+    lines = [(line.replace('"', "") if line[0] in _COMMENT_MARKS else line) for line in lines]
+    lines = [line if len(line) < size else _without_long_fields(line) for line in lines]
+    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+
+
+def _without_long_fields(line: str) -> str:
+    return re.sub(r'"[^"]{1000,}"', '"..."', line)
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith(_COMMENT_MARKS)
+
+
+def _uncommented(row: Row) -> Row:
+    cells = [row[0].lstrip("#% "), *row[1:]]
+    return cells if cells[0] else cells[1:]
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, float]:
+    """The commonest number of fields, and the share of the rows that have it."""
+    filled = [row for row in rows if any(row)]
+    widths = Counter(map(len, [row for row in filled if not _is_comment(row)] or filled))
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    return width, widths[width] / max(widths.total(), 1)
+
+
+def _find_delimiter(lines: list[str], edges: bool) -> str:
+    def fit(delimiter: str) -> float:
+        if not any(delimiter in line for line in lines):
+            return 0
+        rows = _split(lines, delimiter)
+        width, share = _usual_width(rows)
+        # Under a header of one word, spaces are a part of the values.
+        lone_header = not edges and len(rows[0]) == 1 and names.is_known(rows[0][0])
+        return 0 if width == 1 or lone_header else share
+
+    best = max(_DELIMITERS, key=fit)
+    return best if fit(best) else " " if fit(" ") else ","
+
+
+def _is_preamble(row: Row, width: int) -> bool:
+    """Whether it is blank, a comment or a title. An id such as `#tag` in a full row is none."""
+    if not any(row):
+        return True
+    if _is_comment(row):
+        spaced = row[0].lstrip("#%").startswith(" ")
+        return len(row) != width or not any(row[1:]) or spaced
+    alone = width > 1 and not any(row[1:])
+    return alone and not _NUMBER.fullmatch(row[0]) and not names.is_known(row[0])
+
+
+def _is_header(first: Row, below: list[Row]) -> bool | None:
+    """None if the rows below do not show it."""
+    columns = [[row[place] for row in below if row[place]] for place in range(len(first))]
+    values = {cell for row in below for cell in row}
+    words = [cell for cell in first if cell and not _NUMBER.fullmatch(cell)]
+    if not words:
+        return not first[0] and len(first) > 1  # pandas' names for an index and numbered columns
+
+    def shape(cell: str) -> str:
+        return re.sub(r"\d+", "0", cell)
+
+    def fits(cell: str, column: list[str]) -> bool:
+        return cell in values or (shape(cell) != cell and shape(cell) in map(shape, column))
+
+    pairs = [pair for pair in zip(first, columns, strict=True) if pair[0]]
+    if any(names.is_known(cell) and not fits(cell, column) for cell, column in pairs):
+        return True
+    above_numbers = [
+        cell.casefold()
+        for cell, column in pairs
+        if 2 * sum(bool(_NUMBER.fullmatch(value)) for value in column) > len(column)
+    ]
+    numbers = [cell for cell in above_numbers if _NUMBER.fullmatch(cell)]
+    if set(above_numbers) - {*numbers, "na", "n/a", "nan", "null", "none", "?"}:
+        return True
+    if numbers == [str(place) for place in range(max(len(numbers), 2))]:
+        return None  # a row, or names such as `gene,0,1,2`
+    return False if numbers or any(fits(cell, column) for cell, column in pairs) else None

@@ -1,0 +1,40 @@
+"""What a column's name says about its role."""
+
+import re
+
+# Neptune's `dist:int`, and neo4j-admin's and NebulaGraph's `movieId:ID(Movie)` and `:VID(string)`.
+_TYPED_HEADER = re.compile(r"(?P<name>.*):(?P<type>[A-Za-z_]+)(\[\]|\(.*\))?")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+
+ID = ("id", "vid", "node_id", "nodeid")
+SOURCE = re.compile(r"(src|source|from)(_?(node)?_?(v?id)?)|start_id")
+DESTINATION = re.compile(r"(dst|dest|destination|target|to)(_?(node)?_?(v?id)?)|end_id")
+LABELS = ("label", "y", "target", "category")
+MASKS = {
+    "train_mask": re.compile(r"(is_)?train(ing)?(_?mask)?"),
+    "val_mask": re.compile(r"(is_)?(val|valid|validation|dev)(_?mask)?"),
+    "test_mask": re.compile(r"(is_)?test(ing)?(_?mask)?"),
+}
+ROW_NUMBER = re.compile(
+    r"|unnamed_\d+|index|idx|(index_)?level_\d+|row(_?(id|no|nr|num|number|index))?"
+)
+IDENTIFIER = re.compile(
+    r"(.*_)?(id|vid|uid|uuid|guid|idx)(_?\d+)?|id_.*"
+    r"|(user|node|edge|item|movie|paper|product|customer|account|order|page)id"
+)
+EPOCH_TIME = re.compile(r"(.*_)?(timestamp|unix_?time|ts)|(created|updated)_at")
+
+
+def key_of(name: str) -> str:
+    """The name as lower-case words joined by underscores, without a typed header's type."""
+    if typed := _TYPED_HEADER.fullmatch(name):
+        is_role = typed["type"].isupper() and typed["type"].endswith("ID")
+        name = typed["type"] if is_role or not typed["name"] else typed["name"]
+    return "_".join(word for word in _WORD_BREAK.split(name) if word).casefold()
+
+
+def is_known(name: str) -> bool:
+    """Whether it is a name that some role is found by, and so surely a header's."""
+    key = key_of(name)
+    patterns = (SOURCE, DESTINATION, IDENTIFIER)
+    return key in (*ID, *LABELS, "split") or any(p.fullmatch(key) for p in patterns)

@@ -1,0 +1,70 @@
+"""What a user can say about an import. The command line has the same names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+Names: TypeAlias = str | Sequence[str] | None
+
+# In the order of the enums in include/edgewise/ingest.h.
+RepeatedIds = Literal["error", "skip"]
+UnknownNodes = Literal["error", "skip", "add"]
+Fill = Literal["mean", "zero", "error"]
+NaLabel = Literal["error", "missing", "class"]
+Decimal = Literal[".", ","]
+Encoding = Literal["utf-8", "utf-16", "latin-1"]
+
+NODE_ROLES = ("id", "label", "split", "features")
+EDGE_ROLES = ("src", "dst", "edge_features")
+SHARED_ROLES = ("time", "keep", "ignore")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """docs/import.md describes each. A role applies to every table that has a column so named."""
+
+    id: Names = None
+    src: Names = None
+    dst: Names = None
+    label: Names = None
+    split: Names = None
+    features: Names = None
+    edge_features: Names = None
+    time: Names = None
+    keep: Names = None
+    ignore: Names = None
+
+    undirected: bool = False
+    repeated_ids: RepeatedIds = "error"
+    unknown_nodes: UnknownNodes = "error"
+    fill: Fill = "mean"
+    na_label: NaLabel = "error"
+
+    delimiter: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    decimal: Decimal | None = None
+    encoding: Encoding = "utf-8"
+    date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {
+            "repeated_ids": get_args(RepeatedIds),
+            "unknown_nodes": get_args(UnknownNodes),
+            "fill": get_args(Fill),
+            "na_label": get_args(NaLabel),
+            "decimal": (*get_args(Decimal), None),
+            "encoding": get_args(Encoding),
+        }
+        for option, allowed in choices.items():
+            if getattr(self, option) not in allowed:
+                raise ValueError(f"{option} must be in {allowed}, not {getattr(self, option)!r}")
+        if self.delimiter is not None and len(self.delimiter) != 1:
+            raise ValueError(f"the delimiter must be one character, not {self.delimiter!r}")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise ValueError(f"cannot skip {self.skip_rows} rows")
+
+    def names(self, role: str) -> list[str]:
+        """The columns that the user gave this role."""
+        given = getattr(self, role)
+        return [given] if isinstance(given, str) else list(given or ())

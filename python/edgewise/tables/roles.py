@@ -1,0 +1,338 @@
+"""What each column of a table is for: as the user says, or else by its name and first values."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from edgewise.labels import Y_AS_FEATURE, Y_AS_LABEL
+from edgewise.tables import names
+from edgewise.tables.options import EDGE_ROLES, NODE_ROLES, SHARED_ROLES, Options
+from edgewise.tables.sources import Survey, Table
+
+EXTRA = "extra"  # the matrix of numbers that are kept but are not features
+
+_DATE_LIKE = re.compile(
+    r"\d{1,4}([-/. ])(\d{1,2}|[A-Za-z]{3,9})\1\d{1,4}\b|[A-Za-z]{3,9}\.? \d\d?,"
+)
+_NUMBER_LIKE = re.compile(r"[-+(\u2212]?[$€£¥]? ?-?\d[\d.,' \u00a0\u202f]*[%$€£¥)-]?")
+
+
+class Role(enum.IntEnum):
+    """ew_role of include/edgewise/ingest.h."""
+
+    ID = 0
+    SOURCE = 1
+    DESTINATION = 2
+    FEATURE = 3
+    LABEL = 4
+    SPLIT = 5
+    MASK = 6
+    IDENTIFIER = 7
+    TEXT = 8
+    TIME = 9
+
+
+class Use(NamedTuple):
+    """ew_use."""
+
+    column: int
+    role: Role
+    name: str
+    matrix: str | None = None
+    length: int = 0
+    decimal_comma: bool = False
+
+
+@dataclass
+class Plan:
+    """The uses of a type's columns, as its first table decides them."""
+
+    table: str
+    columns: list[str]
+    uses: list[Use] = field(default_factory=list)
+    label: str | None = None
+    candidates: list[str] = field(default_factory=list)  # for the label, if it is in doubt
+    matched: set[tuple[str, str]] = field(default_factory=set)  # the user's (role, name)s
+    notes: list[str] = field(default_factory=list)
+
+    def uses_in(self, table: Table, options: Options) -> tuple[Use, ...]:
+        """The same uses in any table of the type, whose columns may be in another order."""
+        own = [column.name for column in table.columns]
+        places = list(range(len(own)))
+        if own != self.columns:
+            ours, theirs = ([name.casefold() for name in side] for side in (self.columns, own))
+            if differing := sorted({*ours} ^ {*theirs}):
+                raise ValueError(
+                    f"{table.name} and {self.table} are of one type, "
+                    f"but only one of them has a column {differing[0]!r}"
+                )
+            _check_distinct(theirs, table.name)
+            places = [theirs.index(name) for name in ours]
+        uses = [use._replace(column=places[use.column]) for use in self.uses]
+        return tuple(_with_decimal_marks(uses, table, options))
+
+
+def find_roles(table: Table, options: Options, edges: bool) -> Plan:
+    finder = _Finder(table, options, edges)
+    if edges:
+        finder.find_ends()
+    else:
+        finder.find_id()
+        finder.find_split()
+        finder.find_label()
+    finder.place_the_rest()
+    finder.plan.uses.sort(key=lambda use: use.column)
+    return finder.plan
+
+
+class _Finder:
+    def __init__(self, table: Table, options: Options, edges: bool):
+        self.table = table
+        self.edges = edges
+        self.keys = [names.key_of(column.name) for column in table.columns]
+        self.plan = Plan(table.name, [column.name for column in table.columns])
+        _check_distinct([name for name in self.plan.columns if name], table.name)
+        self.matrix = "edge_attr" if edges else "x"
+        self.reserved = {self.matrix, EXTRA, *(() if edges else ("y", Y_AS_LABEL, Y_AS_FEATURE))}
+
+        self.given: dict[int, str] = {}  # the roles that the user gave
+        for role in (*(EDGE_ROLES if edges else NODE_ROLES), *SHARED_ROLES):
+            for name in options.names(role):
+                self._give(role, name)
+        listed = options.edge_features if edges else options.features
+        self.features_are_listed = listed is not None and (
+            not listed or "features" in self.given.values()
+        )
+        self.free = [n for n in range(len(self.keys)) if self.given.get(n) != "ignore"]
+
+    def _give(self, role: str, name: str) -> None:
+        spellings = [
+            (name, self.plan.columns),
+            (name.casefold(), [column.casefold() for column in self.plan.columns]),
+            (names.key_of(name) or name, self.keys),
+        ]
+        place = next((known.index(own) for own, known in spellings if own in known), None)
+        if place is None:
+            return
+        self.plan.matched.add((role, name))
+        role = role.removeprefix("edge_")
+        if self.given.setdefault(place, role) != role:
+            raise ValueError(f"column {name!r} is given two roles: {self.given[place]} and {role}")
+
+    def _named(self, role: str, matches: Callable[[str], object]) -> list[int]:
+        """The columns that the user gave the role, or else the unclaimed ones with such names."""
+        given = [place for place in self.free if self.given.get(place) == role]
+        return given or [p for p in self.free if p not in self.given and matches(self.keys[p])]
+
+    def _only(self, role: str, matches: Callable[[str], object]) -> int | None:
+        places = self._named(role, matches)
+        if len(places) > 1:
+            both = " and ".join(repr(self.plan.columns[place]) for place in places[:2])
+            raise ValueError(f"{self.table.name} has both {both}: name one with --{role}")
+        return places[0] if places else None
+
+    def _take(self, place: int, role: Role, name: str | None = None, matrix: str = "") -> None:
+        column = self.table.columns[place]
+        if not column.readable:
+            raise ValueError(
+                f"column {column.name!r} of {self.table.name} has a type that cannot be imported: "
+                "convert it to numbers, text, times or lists of numbers, or --ignore it"
+            )
+        if name is None:
+            name = column.name or f"column{place}"
+            if role > Role.FEATURE and name in self.reserved:
+                name += "_column"
+        length = column.list_length if role == Role.FEATURE else 0
+        self.plan.uses.append(Use(place, role, name, matrix or None, length))
+        if place in self.free:
+            self.free.remove(place)
+
+    def _unclaimed(self) -> list[int]:
+        return [place for place in self.free if place not in self.given]
+
+    def find_id(self) -> None:
+        exact = any(self.keys[place] == "id" for place in self._unclaimed())
+        place = self._only("id", lambda key: key == "id" if exact else key in names.ID)
+        if place is None:
+            leading = self._unclaimed()[:2]
+            if len(leading) == 2 and names.ROW_NUMBER.fullmatch(self.keys[leading[0]]):
+                # After a saved index comes the id, unless that index is the id.
+                key, seen = self.keys[leading[1]], self.table.columns[leading[1]].seen
+                counts = not self.table.columns[leading[0]].seen.texts
+                if names.IDENTIFIER.fullmatch(key) or (
+                    counts and seen.texts and not _is_special(key)
+                ):
+                    del leading[0]
+            if not leading or _is_special(self.keys[leading[0]]):
+                raise ValueError(f"{self.table.name} has no column named id: name one with --id")
+            place = leading[0]
+        self._take(place, Role.ID)
+
+    def find_ends(self) -> None:
+        ends = {}
+        for role, option, pattern in (
+            (Role.SOURCE, "src", names.SOURCE),
+            (Role.DESTINATION, "dst", names.DESTINATION),
+        ):
+            ends[role] = self._end_named(option, pattern)
+        leading = [place for place in self._unclaimed() if place not in ends.values()]
+        wanted = list(ends.values()).count(None)
+        while len(leading) > wanted > 0 and (
+            self.keys[leading[0]] in ("id", "edge_id")
+            or names.ROW_NUMBER.fullmatch(self.keys[leading[0]])
+        ):
+            if self.keys[leading[0]] == "id":
+                raise ValueError(
+                    f"the column id of {self.table.name} could be an edge's or its source's: "
+                    "name the ends with --src and --dst"
+                )
+            del leading[0]
+        if len(leading) < wanted:
+            raise ValueError(
+                f"{self.table.name} needs a source and a destination column, "
+                f"but has only {self.plan.columns}"
+            )
+        for role, place in ends.items():
+            self._take(leading.pop(0) if place is None else place, role)
+
+    def _end_named(self, option: str, pattern: re.Pattern[str]) -> int | None:
+        """Beside `src` and `dst`, a column `source` or `target` is only an attribute."""
+        for pair in (("src", "dst"), ("source", "target"), ("from", "to")):
+            if all(key in self.keys for key in pair):
+                return self._only(option, pair[option == "dst"].__eq__)
+        return self._only(option, pattern.fullmatch)
+
+    def find_split(self) -> None:
+        split = self._only("split", "split".__eq__)
+        if split is not None:
+            self._take(split, Role.SPLIT, "split")
+            self.reserved |= {"split", *names.MASKS}
+        for place in self._unclaimed():
+            key, seen = self.keys[place], self.table.columns[place].seen
+            mask = next((name for name, p in names.MASKS.items() if p.fullmatch(key)), None)
+            # `valid` and `is_valid` mean something else as often as not.
+            plain = key.endswith("mask") or "valid" not in key.split("_")
+            if mask and plain and (key.endswith("mask") or key.startswith("is_") or seen.bools):
+                self._take(place, Role.MASK, None if mask in self.reserved else mask)
+                self.reserved.add(mask)
+            elif key.endswith("_mask") and seen.bools + seen.integers == sum(seen):
+                self._take(place, Role.MASK)
+
+    def find_label(self) -> None:
+        columns = self.table.columns
+        chosen = self._only("label", lambda _: False)
+        candidates = [
+            place
+            for place in self._unclaimed()
+            if self.keys[place] in names.LABELS
+            and (columns[place].textual or not columns[place].seen.lists)
+        ]
+        coordinate = next((p for p in candidates if self.keys[p] == "y"), None)
+        beside_x = any(
+            key == "x" and not column.seen.lists
+            for key, column in zip(self.keys, columns, strict=True)
+        )
+        if coordinate is not None and not (
+            beside_x and self._kind(columns[coordinate]) == Role.FEATURE
+        ):
+            coordinate = None
+        if chosen is None and len(candidates) == 1 and coordinate is None:
+            chosen = candidates.pop()
+        if chosen is not None:
+            self._take(chosen, Role.LABEL, "y")
+            self.plan.label = columns[chosen].name
+            candidates = [place for place in candidates if place != coordinate]
+        else:
+            self.plan.candidates = [columns[place].name for place in candidates]
+            if coordinate is not None and not self.features_are_listed:
+                self._take(coordinate, Role.FEATURE, Y_AS_FEATURE, EXTRA)
+        for place in candidates:
+            self._take(place, Role.LABEL, Y_AS_LABEL if self.keys[place] == "y" else None)
+        for place in self._unclaimed():
+            if self.keys[place] in names.LABELS and columns[place].seen.lists:
+                self._take(place, Role.FEATURE, f"{columns[place].name}_column", EXTRA)
+
+    def _kind(self, column: Survey) -> Role:
+        """What its values are. Most of them decide, so that a stray one is an error."""
+        seen = column.seen
+        if column.textual and not self.table.untyped:
+            return Role.TEXT
+        if column.numeric or 2 * (seen.numbers + seen.lists) > sum(seen):
+            return Role.FEATURE
+        return Role.TIME if seen.times and not seen.texts + seen.numbers else Role.TEXT
+
+    def place_the_rest(self) -> None:
+        for place in list(self.free):
+            column, key, given = self.table.columns[place], self.keys[place], self.given.get(place)
+            kind, whole = self._kind(column), column.seen.integers == sum(column.seen)
+            plainly_no_feature = (
+                names.IDENTIFIER.fullmatch(key)
+                or names.EPOCH_TIME.fullmatch(key)
+                or (names.ROW_NUMBER.fullmatch(key) and whole)
+            )
+            if given == "features":
+                self._take(place, Role.FEATURE, matrix=self.matrix)
+            elif given == "time":
+                self._take(place, Role.TIME)
+            elif given == "keep" and column.textual:
+                self._take(place, Role.IDENTIFIER)
+            elif kind != Role.FEATURE:
+                self._take(place, kind)
+                self._explain_text(column, kind)
+            elif not (given or plainly_no_feature or self.features_are_listed):
+                self._take(place, Role.FEATURE, matrix=self.matrix)
+            elif not column.seen.lists and (whole or plainly_no_feature):
+                self._take(place, Role.IDENTIFIER)
+            else:
+                self._take(
+                    place, Role.FEATURE, f"{column.name}_column" if key == "y" else None, EXTRA
+                )
+
+    def _explain_text(self, column: Survey, kind: Role) -> None:
+        if kind != Role.TEXT or not self.table.untyped:
+            return
+        if not sum(column.seen):
+            cause = "it has no value in its first rows; if it holds numbers, list it in --features"
+        elif _DATE_LIKE.match(column.example):
+            cause = f"the date {column.example!r} is not ISO 8601; give its --date-format"
+        elif _NUMBER_LIKE.fullmatch(column.example) or 10 * column.seen.numbers > sum(column.seen):
+            cause = f"{column.example!r} is not a plain number"
+        else:
+            return
+        self.plan.notes.append(
+            f"{self.table.name}: column {column.name!r} is kept as text: {cause}"
+        )
+
+
+def _is_special(key: str) -> bool:
+    return key in (*names.LABELS, "split")
+
+
+def _check_distinct(columns: list[str], table: str) -> None:
+    for name, count in Counter(columns).items():
+        if count > 1:
+            raise ValueError(f"{table} has {count} columns named {name!r}")
+
+
+def _with_decimal_marks(uses: list[Use], table: Table, options: Options) -> list[Use]:
+    """Sets `decimal_comma` where the user or some value shows that it is right."""
+    numeric = {
+        use.column: table.columns[use.column]
+        for use in uses
+        if use.role in (Role.FEATURE, Role.LABEL) and table.untyped
+    }
+    commas = options.decimal == "," or (
+        options.decimal is None and any(c.seen.comma_reals for c in numeric.values())
+    )
+    for column in numeric.values():
+        if column.seen.comma_ambiguous and not commas and options.decimal is None:
+            raise ValueError(
+                f"column {column.name!r} of {table.name} has {column.example!r}: if that is a "
+                "decimal comma say --decimal , and if it separates thousands remove it"
+            )
+    return [use._replace(decimal_comma=commas and use.column in numeric) for use in uses]

@@ -1,0 +1,251 @@
+"""Files and data frames as the Arrow streams that the importer reads.
+
+Text formats are read with every column as text. DuckDB is no slower that way, and what each value
+spells is then decided in one place, which rounds no id and overlooks no late change of type.
+"""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+import shutil
+import stat
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from edgewise import _core
+from edgewise.tables.delimited import find_layout
+from edgewise.tables.options import Options
+from edgewise.threads import get_num_threads
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from edgewise._core import Handle
+
+_READ_AHEAD = "64MB"  # that DuckDB's threads decode while the importer works
+_LONGEST_LINE = 8 << 20
+_NUMBER_TYPE = r"(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))"
+_READABLE_TYPE = re.compile(rf"{_NUMBER_TYPE}(\[\d*\])?|VARCHAR|DATE|TIMESTAMP[\w ]*")
+
+
+class Seen(NamedTuple):
+    """The counts of ew_seen in include/edgewise/ingest.h."""
+
+    integers: int
+    reals: int
+    comma_reals: int
+    comma_ambiguous: int
+    bools: int
+    times: int
+    lists: int
+    texts: int
+
+    @property
+    def numbers(self) -> int:
+        return self.integers + self.reals + self.comma_reals + self.comma_ambiguous + self.bools
+
+
+class Survey(NamedTuple):
+    """ew_survey."""
+
+    name: str
+    readable: bool
+    textual: bool
+    numeric: bool
+    seen: Seen
+    list_length: int
+    example: str
+
+
+@dataclass
+class Stream:
+    """A source that is ready to be read."""
+
+    arrow: Any  # anything with __arrow_c_stream__
+    expected_rows: int = 0
+    columns: list[str] | None = None  # where the stream's own names may have been changed
+    untyped: bool = False  # numbers and times come as text
+    trim: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Table:
+    name: str
+    handle: Handle
+    columns: list[Survey]
+    untyped: bool
+    notes: list[str]
+
+
+@contextmanager
+def open_table(source: Any, default_name: str, options: Options, edges: bool) -> Iterator[Table]:
+    """Starts to read a path or an object that gives an Arrow stream, and surveys its columns."""
+    with ExitStack() as resources:
+        if isinstance(source, str | os.PathLike):
+            name = os.fsdecode(source)
+            stream = _read_file(name, options, edges, resources)
+        else:
+            name, stream = default_name, _read_object(source, default_name)
+        capsule = stream.arrow.__arrow_c_stream__()
+        handle = _core.table_open(
+            capsule, os.fsencode(name), stream.expected_rows, stream.trim, options.date_format
+        )
+        columns = [
+            Survey(own_name, readable, textual, numeric, Seen(*seen), length, example)
+            for own_name, readable, textual, numeric, seen, length, example in (
+                _core.table_survey(handle)
+            )
+        ]
+        if stream.columns is not None:
+            columns = [c._replace(name=n) for c, n in zip(columns, stream.columns, strict=True)]
+        table = Table(name, handle, columns, stream.untyped, stream.notes)
+        del handle
+        try:
+            yield table
+        finally:
+            table.handle = None  # releases the stream before its connection closes
+
+
+def _read_object(source: Any, name: str) -> Stream:
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise TypeError(
+            f"{name} must be a path or a table with __arrow_c_stream__, such as a pandas, Polars "
+            f"or PyArrow one, not {type(source).__name__}"
+        )
+    # Asking anything else for its length might run a query.
+    in_memory = type(source).__name__ in ("DataFrame", "Table")
+    return Stream(source, len(source) if in_memory and hasattr(source, "__len__") else 0)
+
+
+def _read_file(path: str, options: Options, edges: bool, resources: ExitStack) -> Stream:
+    import duckdb
+
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise ValueError(f"cannot read {path}: it is not a regular file")
+        with open(path, "rb") as raw:
+            zipped = raw.read(2) == b"\x1f\x8b"
+    except OSError as error:
+        raise type(error)(f"cannot read {path}: {error.strerror}") from None
+    opener: Any = gzip.open if zipped else open
+    compression = f"compression={_literal('gzip' if zipped else 'none')}"
+    try:
+        with opener(path, "rb") as file:
+            start = file.read(256)
+            if zipped and start.startswith(b"PAR1"):
+                unzipped = _unzip(file, resources)
+        database = resources.enter_context(_connect())
+        if start.startswith(b"PAR1"):
+            return _read_parquet(database, unzipped if zipped else path)
+        if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
+            return _read_json(database, path, compression)
+        codec = options.encoding.replace("utf-8", "utf-8-sig")
+        with opener(path, "rt", encoding=codec, newline="") as text:
+            return _read_delimited(database, text, path, compression, options, edges)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {options.encoding} text: give its --encoding, or save it as UTF-8"
+        ) from None
+    except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
+
+
+def _unzip(file: IO[bytes], resources: ExitStack) -> str:
+    """Parquet is read out of order, which a gzip stream does not allow."""
+    copy = resources.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
+    file.seek(0)
+    shutil.copyfileobj(file, copy)
+    copy.flush()
+    return copy.name
+
+
+def _connect() -> DuckDBPyConnection:
+    import duckdb
+
+    settings: dict[str, Any] = {
+        "threads": get_num_threads(),
+        "autoinstall_known_extensions": False,
+        "temp_directory": "",
+        "enable_external_file_cache": False,
+    }
+    database = duckdb.connect(config=settings)
+    database.execute(f"SET streaming_buffer_size='{_READ_AHEAD}'; SET enable_progress_bar=false")
+    return database
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _file_literal(path: str) -> str:
+    """Exactly that file: absolute, so that it is no URL, and with no character taken as a glob."""
+    return _literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.realpath(path)))
+
+
+def _scan(reader: str, path: str, *settings: str) -> str:
+    return f"{reader}({', '.join([_file_literal(path), 'hive_partitioning=false', *settings])})"
+
+
+def _as_text(columns: list[str]) -> str:
+    return "columns={" + ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in columns) + "}"
+
+
+def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
+    [(rows,)] = database.sql(
+        f"SELECT num_rows FROM parquet_file_metadata({_file_literal(path)})"
+    ).fetchall()
+    table = database.sql(f"FROM {_scan('read_parquet', path)}")
+    others = [
+        f"{_identifier(name)}::VARCHAR AS {_identifier(name)}"
+        for name, type in zip(table.columns, table.types, strict=True)
+        if not _READABLE_TYPE.fullmatch(str(type))
+    ]
+    return Stream(table.project(f"* REPLACE ({', '.join(others)})") if others else table, rows)
+
+
+def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
+    every_key = "sample_size=-1", "maximum_depth=1", "map_inference_threshold=-1"
+    settings = compression, "records=true"
+    keys = _scan("read_json", path, *settings, *every_key, "field_appearance_threshold=0")
+    columns = database.sql(f"FROM {keys}").columns
+    scan = _scan("read_json", path, *settings, "format='auto'", _as_text(columns))
+    return Stream(database.sql(f"FROM {scan}"), untyped=True)
+
+
+def _read_delimited(
+    database: DuckDBPyConnection,
+    text: Any,
+    path: str,
+    compression: str,
+    options: Options,
+    edges: bool,
+) -> Stream:
+    layout = find_layout(text, path, options, edges)
+    # DuckDB needs names that are not empty and differ by more than their case.
+    distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
+    names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
+    scan = _scan(
+        "read_csv",
+        path,
+        compression,
+        """auto_detect=false, strict_mode=true, quote='"', escape='"'""",
+        f"delim={_literal(layout.delimiter)}, encoding={_literal(options.encoding)}",
+        f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={_LONGEST_LINE}",
+        _as_text(names),
+    )
+    notes = [f"{path}: skipped the title {title[:60]!r}" for title in layout.titles]
+    if not layout.has_header and options.header is None:
+        notes.append(f"{path}: the first row is data; if it is a header, say --header")
+    rows = int(1.1 * os.path.getsize(path) / max(layout.mean_line_size, 4))
+    return Stream(database.sql(f"FROM {scan}"), rows, layout.columns, True, True, notes)
