@@ -31,7 +31,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
 add_library(edgewise_objects OBJECT ${sources})
 target_link_libraries(edgewise_objects PUBLIC edgewise_internal)
 set(objects $<TARGET_OBJECTS:edgewise_objects>)
-include(src/kernels/cpu/variants.cmake OPTIONAL)
+include(src/kernels/cpu/variants.cmake)
 
 add_library(edgewise_static STATIC ${objects})
 target_link_libraries(edgewise_static PUBLIC edgewise_internal)

@@ -55,6 +55,15 @@ static PyObject *adjacency_csc(PyObject *module, PyObject *capsule) {
                          ewpy_from_array(&csc->edge_ids), (long long)csc->num_src);
 }
 
+static PyObject *adjacency_check(PyObject *module, PyObject *capsule) {
+    (void)module;
+    ew_adjacency *adjacency;
+    if (!ewpy_to_adjacency(capsule, (void *)&adjacency) ||
+        !EWPY_RUN(ew_adjacency_check(adjacency, true, &error)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 static PyObject *adjacency_reversed(PyObject *module, PyObject *capsule) {
     (void)module;
     ew_adjacency *adjacency, *reversed;
@@ -89,6 +98,7 @@ PyMethodDef ewpy_adjacency_functions[] = {
     {"adjacency_from_coo", adjacency_from_coo, METH_VARARGS, NULL},
     {"adjacency_from_csc", adjacency_from_csc, METH_VARARGS, NULL},
     {"adjacency_csc", adjacency_csc, METH_O, NULL},
+    {"adjacency_check", adjacency_check, METH_O, NULL},
     {"adjacency_reversed", adjacency_reversed, METH_O, NULL},
     {"adjacency_to_coo", adjacency_to_coo, METH_O, NULL},
     {"adjacency_degrees", adjacency_degrees, METH_VARARGS, NULL},

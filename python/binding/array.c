@@ -1,6 +1,8 @@
 /* Arrays cross without a copy: by DLPack for PyTorch, and by the buffer protocol for the rest. */
 #include "binding.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -163,6 +165,11 @@ static PyObject *array_dlpack(PyObject *self, PyObject *unused) {
     return check_content(array_of(self)) ? export_capsule(array_of(self)) : NULL;
 }
 
+static PyObject *array_unchecked_dlpack(PyObject *self, PyObject *unused) {
+    (void)unused;
+    return export_capsule(array_of(self));
+}
+
 static PyObject *array_reinterpret(PyObject *self, PyObject *args) {
     const char *name;
     PyObject *shape;
@@ -233,6 +240,7 @@ static void array_dealloc(PyObject *self) {
 
 bool ewpy_add_array_type(PyObject *module) {
     static PyMethodDef methods[] = {{"dlpack", array_dlpack, METH_NOARGS, NULL},
+                                    {"unchecked_dlpack", array_unchecked_dlpack, METH_NOARGS, NULL},
                                     {"reinterpret", array_reinterpret, METH_VARARGS, NULL},
                                     {0}};
     static PyGetSetDef properties[] = {
@@ -254,4 +262,18 @@ static PyObject *as_array(PyObject *module, PyObject *object) {
     return ewpy_to_array(object, &array) ? ewpy_from_array(&array) : NULL;
 }
 
-PyMethodDef ewpy_array_functions[] = {{"as_array", as_array, METH_O, NULL}, {0}};
+static PyObject *checksum(PyObject *module, PyObject *object) {
+    (void)module;
+    EWI_SCOPED_ARRAY(array);
+    uint64_t sum = 0;
+    if (!ewpy_to_array(object, &array) ||
+        !EWPY_RUN((sum = ewi_checksum(array.data, ew_array_bytes(&array)), EW_OK)))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(sum);
+}
+
+PyMethodDef ewpy_array_functions[] = {
+    {"as_array", as_array, METH_O, NULL},
+    {"checksum", checksum, METH_O, NULL},
+    {0},
+};

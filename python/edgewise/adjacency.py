@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from edgewise.arrays import to_array, to_indices
 
 if TYPE_CHECKING:
     from edgewise._core import Handle
+    from edgewise.ops.edges import Edges
 
 
 def edge_list(edge_index: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -29,11 +32,14 @@ def edge_list(edge_index: Any) -> tuple[NDArray[Any], NDArray[Any]]:
 class Adjacency:
     """Immutable, so graphs share it and the indexes that are cached on it."""
 
+    edges: Edges  # as the operators take it; there once edgewise.ops has been imported
+
     def __init__(self, handle: Handle):
         self.handle = handle
         self.offsets, self.indices, self.edge_ids, self.num_src = _core.adjacency_csc(handle)
         self.num_dst = self.offsets.shape[0] - 1
         self.num_edges = self.indices.shape[0]
+        _watch(self)
 
     @staticmethod
     def from_coo(src: Any, dst: Any, num_src: int, num_dst: int) -> Adjacency:
@@ -54,3 +60,16 @@ class Adjacency:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Adjacency.from_csc, (self.offsets, self.indices, self.edge_ids, self.num_src)
+
+
+_unprepared: weakref.WeakSet[Adjacency] = weakref.WeakSet()
+_watch: Callable[[Adjacency], None] = _unprepared.add
+
+
+def prepare_all_with(prepare: Callable[[Adjacency], None]) -> None:
+    """Calls `prepare` on every adjacency, present and future. The operators' tensors cannot be
+    made on first use, since that may be inside torch.compile, which cannot call C."""
+    global _watch
+    _watch = prepare
+    for adjacency in list(_unprepared):
+        prepare(adjacency)

@@ -36,6 +36,7 @@ ew_status ew_adjacency_from_csc(const ew_csc *csc, ew_adjacency **adjacency, ew_
     ew_array_retain(&csc->indices);
     ew_array_retain(&csc->edge_ids);
     atomic_init(&made->references, 1);
+    atomic_init(&made->calls_before_clustering, EWI_CALLS_FOR_A_GRAPH);
     *adjacency = made;
     return EW_OK;
 }
@@ -59,12 +60,25 @@ void ewi_csc_release(ew_csc *csc) {
     ew_array_release(&csc->edge_ids);
 }
 
+static void free_cached(ew_array *array) {
+    ew_array_release(array);
+    free(array);
+}
+
+ew_status ewi_cache_array(_Atomic(ew_array *) *cache, ew_array *array, ew_error *error) {
+    ew_array *kept = ewi_calloc(1, sizeof *kept, error), *none = NULL;
+    if (!kept) return EW_NO_MEMORY;
+    *kept = ewi_move(array);
+    if (!atomic_compare_exchange_strong(cache, &none, kept)) free_cached(kept);
+    return EW_OK;
+}
+
 void ew_adjacency_release(ew_adjacency *adjacency) {
     while (adjacency && atomic_fetch_sub(&adjacency->references, 1) == 1) {
         ew_adjacency *reversed = adjacency->reversed;
         ewi_csc_release(&adjacency->csc);
-        ew_array_release(adjacency->row_order);
-        free(adjacency->row_order);
+        free_cached(adjacency->plain_plan);
+        free_cached(adjacency->clustered_plan);
         free(adjacency);
         adjacency = reversed;
     }
@@ -196,6 +210,7 @@ ew_status ew_adjacency_reversed(ew_adjacency *adjacency, ew_adjacency **reversed
         ew_adjacency *built, *none = NULL;
         // NOLINTNEXTLINE(readability-suspicious-call-argument): the swap is the point
         EWI_TRY(ew_adjacency_from_coo(&dst, &src, csc->num_dst, csc->num_src, &built, error));
+        built->calls_before_clustering += adjacency->calls_before_clustering;
         if (!atomic_compare_exchange_strong(&adjacency->reversed, &none, built))
             ew_adjacency_release(built);
     }

@@ -6,17 +6,25 @@
 
 #include <stdatomic.h>
 
+enum { EWI_CALLS_FOR_A_GRAPH = 1, EWI_CALLS_FOR_A_BATCH = 16 };
+
 /* Caches are filled by compare-and-swap, never under a lock that a fork could leave held. */
 struct ew_adjacency {
     ew_csc csc;
     atomic_long references;
     atomic_bool structure_checked, edge_ids_checked;
     _Atomic(ew_adjacency *) reversed;
-    _Atomic(ew_array *) row_order; /* the kernels' order of visiting rows */
-    atomic_int kernel_calls;
+    /* The kernels' plans, which visit rows by number and by community. */
+    _Atomic(ew_array *) plain_plan, clustered_plan;
+    /* The large kernel calls still to come before clustering is likely to repay its cost. */
+    atomic_int calls_before_clustering;
 };
 
 void ewi_adjacency_release_at(ew_adjacency **adjacency);
+
+/* Moves the array into an empty cache; if another thread was first, releases it. */
+ew_status ewi_cache_array(_Atomic(ew_array *) *cache, ew_array *array, ew_error *error);
+
 void ewi_csc_release(ew_csc *csc);
 
 /* ew_adjacency_from_csc for arrays that the library has made, which need no check. */

@@ -197,6 +197,7 @@ static ew_status add_relation(ew_sampler *sampler, int32_t index, ew_graph *batc
                   picked->sources};
     EWI_SCOPED(ewi_adjacency_release_at) ew_adjacency *adjacency = NULL;
     EWI_TRY(ewi_adjacency_from_valid_csc(&csc, &adjacency, error));
+    adjacency->calls_before_clustering = EWI_CALLS_FOR_A_BATCH;
     EWI_TRY(ew_graph_add_relation(batch, whole->src_type, whole->name, whole->dst_type, adjacency,
                                   error));
     ew_relation *relation = &batch->relations[index];

@@ -1,0 +1,91 @@
+"""Makes a C kernel a PyTorch operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from edgewise import threads
+
+threads.share_torch_threads()
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_library = torch.library.Library("edgewise", "FRAGMENT")
+
+
+def lend(tensor: Tensor | None) -> Any:
+    """A tensor as the extension module takes it."""
+    return None if tensor is None else torch._C._to_dlpack(tensor.contiguous())
+
+
+def adopt(array: Any, or_empty_like: Tensor | None = None) -> Tensor:
+    """A kernel's result as a tensor. Operators cannot return None, so they return it empty."""
+    if array is None and or_empty_like is not None:
+        return or_empty_like.new_empty(0)
+    tensor: Tensor = torch._C._from_dlpack(array.dlpack())
+    return tensor
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+
+
+class Operator:
+    """A `torch.library` operator. Plain eager calls reach the same functions without the
+    dispatcher, whose tens of microseconds would exceed a small graph's whole kernel."""
+
+    def __init__(
+        self,
+        schema: str,
+        kernel: Callable[..., Any],
+        fake: Callable[..., Any],
+        setup: Callable[..., None] | None = None,
+        backward: Callable[..., Any] | None = None,
+    ):
+        name = schema.partition("(")[0]
+        _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        _library.impl(name, kernel, "CPU")
+        self.op = getattr(torch.ops.edgewise, name).default
+        self._kernel = kernel
+        self._with_gradient = self.op
+        torch.library.register_fake(self.op, fake, lib=_library)
+        if setup and backward:
+            torch.library.register_autograd(self.op, backward, setup_context=setup, lib=_library)
+            self._with_gradient = _function(name, kernel, setup, backward).apply
+
+    def __call__(self, *args: Any) -> Any:
+        if torch.compiler.is_compiling() or _intercepted():
+            return self.op(*args)
+        differentiated = forward_ad._current_level >= 0
+        for arg in args:
+            if isinstance(arg, Tensor):
+                if type(arg) not in _PLAIN_TYPES or not arg.is_cpu:
+                    return self.op(*args)
+                differentiated = differentiated or arg.requires_grad
+        if differentiated and torch.is_grad_enabled():
+            return self._with_gradient(*args)
+        return self._kernel(*args)
+
+
+def _intercepted() -> bool:
+    return bool(
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
+def _function(
+    name: str, kernel: Callable[..., Any], setup: Callable[..., None], backward: Callable[..., Any]
+) -> Any:
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        output = kernel(*inputs)
+        setup(ctx, inputs, output)
+        return output
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    return type(name, (torch.autograd.Function,), methods)

@@ -1,0 +1,175 @@
+"""A relation's edges as plain tensors, which is how the operators take them."""
+
+from __future__ import annotations
+
+import collections
+import weakref
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgewise import _core
+from edgewise.adjacency import Adjacency, prepare_all_with
+from edgewise.graph import Graph
+from edgewise.ops.bridge import Operator, lend
+from edgewise.parts import Relation
+
+if TYPE_CHECKING:
+    from edgewise._core import Handle
+
+# The leading arguments of every operator: the fields of Edges.
+SCHEMA = "Tensor offsets, Tensor indices, Tensor? edge_ids, SymInt columns, bool flipped"
+NO_GRADIENTS = (None,) * 5
+
+
+class Edges(NamedTuple):
+    """A CSC. If `flipped`, it stands for the same edges pointing the other way."""
+
+    offsets: Tensor
+    indices: Tensor
+    edge_ids: Tensor | None
+    columns: int
+    flipped: bool = False
+
+    @property
+    def num_src(self) -> int:
+        return self.offsets.shape[0] - 1 if self.flipped else self.columns
+
+    @property
+    def num_dst(self) -> int:
+        return self.columns if self.flipped else self.offsets.shape[0] - 1
+
+    @property
+    def num_edges(self) -> int:
+        return self.indices.shape[0]
+
+    def flip(self) -> Edges:
+        return Edges(self.offsets, self.indices, self.edge_ids, self.columns, not self.flipped)
+
+    def prefix(self, num_src: int, num_dst: int, num_edges: int) -> Edges:
+        """The block of a hop-ordered batch that one layer reads."""
+        return Edges(self.offsets[: num_dst + 1], self.indices[:num_edges], None, num_src)
+
+    def in_degrees(self) -> Tensor:
+        if not self.flipped:
+            return self.offsets[1:] - self.offsets[:-1]
+        ones = self.offsets.new_ones(self.num_edges)
+        return self.offsets.new_zeros(self.columns).index_add_(0, self.indices, ones)
+
+    def ends(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """Each edge's source and destination, in edge-id order."""
+        edge_index = _to_coo(*self).to(device)
+        return edge_index[0], edge_index[1]
+
+    def save_in(self, ctx: Any, *tensors: Tensor | None) -> None:
+        ctx.save_for_backward(self.offsets, self.indices, self.edge_ids, *tensors)
+        ctx.columns, ctx.flipped = self.columns, self.flipped
+
+    @staticmethod
+    def saved_in(ctx: Any) -> tuple[Any, ...]:
+        """The edges and the other tensors that `save_in` was given."""
+        offsets, indices, edge_ids, *tensors = ctx.saved_tensors
+        return Edges(offsets, indices, edge_ids, ctx.columns, ctx.flipped), *tensors
+
+
+# By where their arrays lie, so that an operator finds the checks and plans already made.
+_known: weakref.WeakValueDictionary[tuple[int, ...], Adjacency] = weakref.WeakValueDictionary()
+
+
+def _address(offsets: Tensor, indices: Tensor, ids: Tensor | None, columns: int) -> tuple[int, ...]:
+    ids_at = 0 if ids is None else ids.data_ptr()
+    return offsets.data_ptr(), offsets.numel(), indices.data_ptr(), indices.numel(), ids_at, columns
+
+
+def _tensors_of(adjacency: Adjacency) -> list[Any]:
+    """Their checksums are verified when a kernel reads them."""
+    arrays = adjacency.offsets, adjacency.indices, adjacency.edge_ids
+    with torch.inference_mode(False):  # they may be saved for a backward pass later
+        return [array and torch._C._from_dlpack(array.unchecked_dlpack()) for array in arrays]
+
+
+def _prepare(adjacency: Adjacency) -> None:
+    offsets, indices, edge_ids = _tensors_of(adjacency)
+    adjacency.edges = Edges(offsets, indices, edge_ids, adjacency.num_src)
+    _known[_address(offsets, indices, edge_ids, adjacency.num_src)] = adjacency
+
+
+prepare_all_with(_prepare)
+
+
+def handle_of(
+    offsets: Tensor, indices: Tensor, edge_ids: Tensor | None, columns: int, flipped: bool
+) -> Handle:
+    """The C adjacency of an operator's leading arguments."""
+    if known := _known.get(_address(offsets, indices, edge_ids, columns)):
+        handle = known.handle
+    else:
+        handle = _core.adjacency_from_csc(lend(offsets), lend(indices), lend(edge_ids), columns)
+    return _core.adjacency_reversed(handle) if flipped else handle
+
+
+_to_coo = Operator(
+    f"to_coo({SCHEMA}) -> Tensor",
+    lambda *edges: torch._C._from_dlpack(_core.adjacency_to_coo(handle_of(*edges)).dlpack()),
+    lambda offsets, indices, *_: offsets.new_empty(2, indices.shape[0]),
+)
+
+# Layers are often handed the same edge_index again. Its content is the key: a tensor can change
+# without its identity or version showing it.
+_recent: collections.OrderedDict[tuple[Any, ...], Adjacency] = collections.OrderedDict()
+_MOST_RECENT = 8
+
+
+def _adjacency_of(edge_index: Tensor, num_src: int, num_dst: int) -> Adjacency:
+    key = (_core.checksum(lend(edge_index)), edge_index.shape, edge_index.dtype, num_src, num_dst)
+    adjacency = _recent.get(key)
+    if adjacency is None:
+        adjacency = _recent[key] = Adjacency.from_coo(*edge_index.unbind(), num_src, num_dst)
+        weakref.finalize(edge_index, _recent.pop, key, None).atexit = False
+        if len(_recent) > _MOST_RECENT:
+            _recent.popitem(last=False)
+    return adjacency
+
+
+def _from_coo_kernel(edge_index: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, ...]:
+    # Compiled code may overwrite an operator's results, so these cannot be the cached arrays.
+    return tuple(_tensors_of(Adjacency.from_coo(*edge_index.unbind(), num_src, num_dst)))
+
+
+def _from_coo_fake(edge_index: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, ...]:
+    count = edge_index.shape[1]
+    indices = edge_index.new_empty(count, dtype=torch.int32)
+    return edge_index.new_empty(num_dst + 1, dtype=torch.int64), indices, torch.empty_like(indices)
+
+
+_from_coo = Operator(
+    "from_coo(Tensor edge_index, SymInt num_src, SymInt num_dst) -> (Tensor, Tensor, Tensor)",
+    _from_coo_kernel,
+    _from_coo_fake,
+)
+
+
+def edges_of(graph: Any, num_src: int | None = None, num_dst: int | None = None) -> Edges:
+    """The edges of a graph, a relation or an `edge_index`, which alone needs the counts."""
+    if isinstance(graph, Edges):
+        return graph
+    if isinstance(graph, Graph):
+        return graph.relation().adjacency.edges
+    if isinstance(graph, Relation):
+        return graph.adjacency.edges
+    if not isinstance(graph, Tensor):
+        raise TypeError(
+            f"expected a Graph, a relation or an edge_index, not {type(graph).__name__}"
+        )
+    if graph.dim() != 2 or graph.shape[0] != 2 or graph.dtype not in (torch.int32, torch.int64):
+        raise ValueError(
+            "expected an edge_index of int32 or int64 with shape (2, edges), "
+            f"not {graph.dtype} with shape {tuple(graph.shape)}"
+        )
+    if num_src is None or num_dst is None:
+        raise ValueError("an edge_index does not say how many nodes there are: pass a Graph")
+    if torch.compiler.is_compiling():
+        offsets, indices, edge_ids = _from_coo(graph.cpu(), num_src, num_dst)
+        return Edges(offsets, indices, edge_ids, num_src)
+    return _adjacency_of(graph.cpu(), num_src, num_dst).edges

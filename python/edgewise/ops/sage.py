@@ -1,0 +1,164 @@
+"""A whole GraphSAGE layer as one float32 operator: aggregation, product, bias, ReLU and dropout."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from edgewise import _core
+from edgewise.ops.bridge import Operator, adopt, lend, needs_gradient
+from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, handle_of
+from edgewise.ops.spmm import REDUCTIONS, spread_back
+
+
+class _Layer(NamedTuple):
+    """The operator's arguments after the edges."""
+
+    sources: Tensor
+    roots: Tensor | None  # None: the leading sources, if the weight has columns for them
+    rows: Tensor | None
+    weight: Tensor
+    bias: Tensor | None
+    dropout_key: Tensor | None
+    reduce: str
+    relu: bool
+    dropout: float
+    keep_inputs: bool
+
+    @property
+    def root_table(self) -> Tensor | None:
+        if self.roots is None and self.weight.shape[1] > self.sources.shape[1]:
+            return self.sources
+        return self.roots
+
+
+def _kernel(*args: Any) -> tuple[Tensor, Tensor]:
+    layer = _Layer(*args[5:])
+    out, inputs = _core.sage_forward(
+        handle_of(*args[:5]),
+        REDUCTIONS[layer.reduce],
+        lend(layer.sources),
+        lend(layer.root_table),
+        lend(layer.rows),
+        lend(layer.weight),
+        lend(layer.bias),
+        layer.relu,
+        layer.dropout,
+        0 if layer.dropout_key is None else int(layer.dropout_key),
+        layer.keep_inputs,
+    )
+    return adopt(out), adopt(inputs, layer.weight)
+
+
+def _fake(*args: Any) -> tuple[Tensor, Tensor]:
+    rows, layer = Edges(*args[:5]).num_dst, _Layer(*args[5:])
+    outputs, depth = layer.weight.shape
+    new = layer.weight.new_empty
+    return new(rows, outputs), new((rows, depth) if layer.keep_inputs else 0)
+
+
+def _setup(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    layer, (out, multiplied) = _Layer(*inputs[5:]), output
+    Edges(*inputs[:5]).save_in(ctx, layer.weight, out if layer.relu else None, multiplied)
+    ctx.set_materialize_grads(False)
+    ctx.reduce, ctx.scale = layer.reduce, 1 / (1 - layer.dropout)
+    ctx.source_width = layer.sources.shape[1]
+    ctx.root_count = None if layer.roots is None else layer.roots.shape[0]
+
+
+def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tuple[Any, ...]:
+    """Only a second derivative sends a gradient to the inputs that the weight multiplied."""
+    edges, weight, relu_out, inputs = Edges.saved_in(ctx)
+    of_sources, of_roots, _, _, of_bias = ctx.needs_input_grad[5:10]
+    grad_sources = grad_roots = grad_weight = grad_bias = None
+    if grad is not None:
+        differentiate = _composed_linear_backward if torch.is_grad_enabled() else _linear_backward
+        grad_weight, grad_bias, through_weight = differentiate(
+            grad, relu_out, ctx.scale, inputs, weight, of_sources or of_roots
+        )
+        grad_inputs = through_weight if grad_inputs is None else grad_inputs + through_weight
+    if grad_inputs is not None and (of_sources or of_roots):
+        of_means, of_own = grad_inputs[:, : ctx.source_width], grad_inputs[:, ctx.source_width :]
+        if of_sources:
+            grad_sources = spread_back(edges, ctx.reduce, of_means)
+            if ctx.root_count is None and of_own.shape[1]:
+                grad_sources[: edges.num_dst].add_(of_own)
+        if of_roots:
+            grad_roots = torch.nn.functional.pad(of_own, (0, 0, 0, ctx.root_count - edges.num_dst))
+    tensors = grad_sources, grad_roots, None, grad_weight, grad_bias if of_bias else None
+    return *NO_GRADIENTS, *tensors, None, None, None, None, None
+
+
+def _composed_linear_backward(
+    grad: Tensor, relu_out: Tensor | None, scale: float, inputs: Tensor, weight: Tensor, _: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    grad = scale * (grad if relu_out is None else grad * (relu_out > 0))
+    return grad.T @ inputs, grad.sum(0), grad @ weight
+
+
+def _linear_backward_kernel(
+    grad: Tensor,
+    relu_out: Tensor | None,
+    scale: float,
+    inputs: Tensor,
+    weight: Tensor,
+    of_inputs: bool,
+) -> tuple[Tensor, ...]:
+    gradients = _core.linear_backward(
+        lend(grad), lend(relu_out), scale, lend(inputs), lend(weight), of_inputs
+    )
+    return tuple(adopt(gradient, grad) for gradient in gradients)
+
+
+def _linear_backward_fake(*args: Any) -> tuple[Tensor, ...]:
+    inputs, weight, of_inputs = args[3:]
+    shapes = weight.shape, weight.shape[:1], inputs.shape if of_inputs else 0
+    return tuple(weight.new_empty(shape) for shape in shapes)
+
+
+_linear_backward = Operator(
+    "linear_backward(Tensor grad, Tensor? relu_out, float scale, Tensor inputs, Tensor weight, "
+    "bool of_inputs) -> (Tensor, Tensor, Tensor)",
+    _linear_backward_kernel,
+    _linear_backward_fake,
+)
+_sage = Operator(
+    f"sage({SCHEMA}, Tensor sources, Tensor? roots, Tensor? rows, Tensor weight, Tensor? bias, "
+    "Tensor? dropout_key, str reduce, bool relu, float dropout, bool keep_inputs) "
+    "-> (Tensor, Tensor)",
+    _kernel,
+    _fake,
+    _setup,
+    _backward,
+)
+
+
+def can_fuse(reduce: str, *matrices: Tensor | None) -> bool:
+    return (
+        reduce in ("sum", "mean")
+        and not torch.is_autocast_enabled("cpu")
+        and all(
+            m is None or (m.is_cpu and m.dtype == torch.float32 and m.dim() == 2) for m in matrices
+        )
+    )
+
+
+def sage_layer(
+    edges: Edges,
+    reduce: str,
+    sources: Tensor,
+    roots: Tensor | None,
+    rows: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    relu: bool,
+    dropout: float,
+) -> Tensor:
+    """ew_sage_forward of include/edgewise/kernels.h. With `rows`, the tables get no gradient."""
+    key = torch.randint(2**62, (), device="cpu") if dropout else None
+    keep_inputs = needs_gradient(sources, roots, weight, bias)
+    layer = _Layer(sources, roots, rows, weight, bias, key, reduce, relu, dropout, keep_inputs)
+    out: Tensor = _sage(*edges, *layer)[0]
+    return out
