@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from edgewise.cli import importing, inspecting
+from edgewise.cli import importing, inspecting, predicting, training
 
 app = typer.Typer(
     help="Train graph neural networks on graphs that live in tables.",
@@ -15,6 +15,8 @@ app = typer.Typer(
 app.command("import")(importing.import_)
 app.command()(inspecting.info)
 app.command()(inspecting.verify)
+app.command()(training.train)
+app.command()(predicting.predict)
 
 
 def main() -> None:

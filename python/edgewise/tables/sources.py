@@ -141,7 +141,7 @@ def _read_file(path: str, options: Options, edges: bool, resources: ExitStack) -
             start = file.read(256)
             if zipped and start.startswith(b"PAR1"):
                 unzipped = _unzip(file, resources)
-        database = resources.enter_context(_connect())
+        database = resources.enter_context(connect())
         if start.startswith(b"PAR1"):
             return _read_parquet(database, unzipped if zipped else path)
         if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
@@ -166,7 +166,7 @@ def _unzip(file: IO[bytes], resources: ExitStack) -> str:
     return copy.name
 
 
-def _connect() -> DuckDBPyConnection:
+def connect() -> DuckDBPyConnection:
     import duckdb
 
     settings: dict[str, Any] = {
@@ -188,13 +188,13 @@ def _identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _file_literal(path: str) -> str:
+def file_literal(path: str) -> str:
     """Exactly that file: absolute, so that it is no URL, and with no character taken as a glob."""
     return _literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.realpath(path)))
 
 
 def _scan(reader: str, path: str, *settings: str) -> str:
-    return f"{reader}({', '.join([_file_literal(path), 'hive_partitioning=false', *settings])})"
+    return f"{reader}({', '.join([file_literal(path), 'hive_partitioning=false', *settings])})"
 
 
 def _as_text(columns: list[str]) -> str:
@@ -203,7 +203,7 @@ def _as_text(columns: list[str]) -> str:
 
 def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
     [(rows,)] = database.sql(
-        f"SELECT num_rows FROM parquet_file_metadata({_file_literal(path)})"
+        f"SELECT num_rows FROM parquet_file_metadata({file_literal(path)})"
     ).fetchall()
     table = database.sql(f"FROM {_scan('read_parquet', path)}")
     others = [

@@ -1,0 +1,92 @@
+"""`edgewise train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgewise.cli.inspecting import Store
+from edgewise.training.settings import (
+    DEFAULT_FANOUT,
+    DEFAULT_LAYERS,
+    Model,
+    Settings,
+    fanouts_for,
+)
+
+
+def _option(panel: str, help: str, metavar: str | None = None, default: Any = True) -> Any:
+    return typer.Option(help=help, metavar=metavar, show_default=default, rich_help_panel=panel)
+
+
+def train(
+    store: Store,
+    run: Annotated[Path, typer.Argument(help="The folder to write.", show_default=False)],
+    label: Annotated[
+        str | None, _option("Data", "The column to predict.", "NAME", "the imported label")
+    ] = None,
+    features: Annotated[
+        list[str] | None, _option("Data", "The features to use.", "A,B", "all")
+    ] = None,
+    standardize: Annotated[
+        bool, _option("Data", "Give continuous features mean 0 and variance 1.")
+    ] = Settings.standardize,
+    undirected: Annotated[
+        bool,
+        typer.Option(
+            "--undirected/--directed",
+            help="Pass messages both ways, or only from source to destination.",
+            rich_help_panel="Data",
+        ),
+    ] = Settings.undirected,
+    model: Annotated[Model, _option("Model", "The kind of layer.")] = Settings.model,
+    hidden: Annotated[int, _option("Model", "The width of hidden layers.")] = Settings.hidden,
+    layers: Annotated[
+        int | None, _option("Model", "The number of layers.", default=str(DEFAULT_LAYERS))
+    ] = None,
+    dropout: Annotated[float, _option("Model", "The share dropped.")] = Settings.dropout,
+    epochs: Annotated[
+        int | None,
+        _option("Training", "Train exactly so long.", default="until validation stops improving"),
+    ] = None,
+    fanouts: Annotated[
+        str | None,
+        _option(
+            "Training",
+            "Neighbours drawn at every hop, or at each; -1 takes all.",
+            "N,N",
+            str(DEFAULT_FANOUT),
+        ),
+    ] = None,
+    batch_size: Annotated[
+        int, _option("Training", "The most labelled nodes in a step.")
+    ] = Settings.batch_size,
+    learning_rate: Annotated[float, _option("Training", "For Adam.")] = Settings.learning_rate,
+    weight_decay: Annotated[
+        float | None, _option("Training", "For Adam.", default="less with more labels")
+    ] = None,
+    seed: Annotated[int, _option("Training", "Decides every random choice.")] = Settings.seed,
+    device: Annotated[str, _option("Training", "A PyTorch device.", "D")] = Settings.device,
+) -> None:
+    """Train a model to predict each node's class."""
+    settings = Settings(
+        model=model,
+        label=label,
+        features=[name for names in features for name in names.split(",")] if features else None,
+        hidden=hidden,
+        fanouts=fanouts_for(layers, fanouts),
+        dropout=dropout,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        weight_decay=weight_decay,
+        standardize=standardize,
+        undirected=undirected,
+        seed=seed,
+        device=device,
+    )
+    from edgewise.training.progress import display
+    from edgewise.training.train import train
+
+    with display() as shown:
+        train(store, run, settings, shown)

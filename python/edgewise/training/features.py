@@ -1,0 +1,145 @@
+"""The model's input: columns picked by name, and standardised."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from edgewise.columns import Column, Kind
+from edgewise.parts import NodeSet
+from edgewise.training.blocks import row_blocks
+
+
+class Scaling(NamedTuple):
+    """A feature enters the model as (value - center) / scale."""
+
+    center: Tensor
+    scale: Tensor
+
+    @staticmethod
+    def identity(width: int) -> Scaling:
+        return Scaling(torch.zeros(width), torch.ones(width))
+
+    @property
+    def num_changed(self) -> int:
+        return int(((self.center != 0) | (self.scale != 1)).sum())
+
+
+class _Stretch(NamedTuple):
+    """Adjacent elements of one column's rows."""
+
+    column: Column
+    start: int
+    stop: int
+
+
+class Features:
+    """Named parts of `x` or numeric columns, side by side. Only the rows asked for are read."""
+
+    def __init__(self, nodes: NodeSet, names: Sequence[str]):
+        self._nodes = nodes
+        self.widths: dict[str, int] = {}
+        self._stretches: list[_Stretch] = []
+        for name in dict.fromkeys(names):
+            column, start, stop = _locate(nodes, name)
+            self.widths[name] = stop - start
+            last = self._stretches[-1] if self._stretches else None
+            if last and last.column is column and last.stop == start:
+                start = self._stretches.pop().start
+            self._stretches.append(_Stretch(column, start, stop))
+        self.width = sum(self.widths.values())
+
+    @staticmethod
+    def matching(nodes: NodeSet, widths: Mapping[str, int]) -> Features:
+        """The features that a model was trained on, wherever this store has them."""
+        if missing := [name for name in widths if name not in nodes.data]:
+            others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            raise ValueError(
+                f"the store lacks the feature {missing[0]!r}{others} that the model was trained on"
+            )
+        features = Features(nodes, list(widths))
+        for name, width in features.widths.items():
+            if width != widths[name]:
+                raise ValueError(
+                    f"the feature {name!r} is {width} wide, but was {widths[name]} in training"
+                )
+        return features
+
+    def fit_scaling(self, nodes: NDArray[Any]) -> Scaling:
+        """Gives mean 0 and variance 1 on these nodes to each feature that is not only 0s and 1s."""
+        blocks = [torch.from_numpy(nodes[rows]) for rows in row_blocks(len(nodes), self.width)]
+        # Sums about one of the values lose no digits to a large mean, and are 0 for a constant.
+        origin = self._read(blocks[0][:1])[0].double()
+        total, squares = torch.zeros(2, self.width, dtype=torch.float64)
+        continuous = torch.zeros(self.width, dtype=torch.bool)
+        for block in blocks:
+            values = self._checked(self._read(block), block)
+            continuous |= ((values != 0) & (values != 1)).any(0)
+            deviations = values.double() - origin
+            total += deviations.sum(0)
+            squares += deviations.square_().sum(0)
+        mean = total / len(nodes)
+        spread = (squares / len(nodes) - mean.square()).clamp(min=0).sqrt().float()
+        return Scaling(
+            torch.where(continuous, (origin + mean).float(), 0),
+            torch.where(continuous & (spread > 0), spread, 1),
+        )
+
+    def block(self, rows: slice, scaling: Scaling) -> Tensor:
+        """These rows as the model takes them."""
+        values = self._read(rows)
+        if scaling.num_changed:
+            values = (values - scaling.center).div_(scaling.scale)
+        return self._checked(values, range(rows.start, rows.stop))
+
+    def matrix(self, scaling: Scaling) -> Tensor:
+        """Every row: the store's own matrix if that will do, and otherwise one copy."""
+        count, column = self._nodes.num_nodes, self._stretches[0].column
+        as_stored = (
+            len(self._stretches) == 1
+            and column.shape == (count, self.width)
+            and column.dtype == "float32"
+            and not scaling.num_changed
+        )
+        # NumPy, unlike PyTorch, asks for huge pages, on which random rows are quicker to reach.
+        matrix: Tensor = (
+            column.read()
+            if as_stored
+            else torch.from_numpy(np.empty((count, self.width), np.float32))
+        )
+        for rows in row_blocks(count, self.width):
+            checked = self.block(rows, scaling)
+            if not as_stored:
+                matrix[rows] = checked
+        return matrix
+
+    def _read(self, rows: slice | Tensor) -> Tensor:
+        parts: list[Tensor] = [
+            column.read().reshape(self._nodes.num_nodes, -1)[rows, start:stop].float()
+            for column, start, stop in self._stretches
+        ]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+    def _checked(self, values: Tensor, nodes: range | Tensor) -> Tensor:
+        if all(extreme.isfinite() for extreme in (values.min(), values.max())):
+            return values
+        row, place = (~values.isfinite()).nonzero()[0].tolist()
+        ends = itertools.accumulate(self.widths.values())
+        name = next(name for name, end in zip(self.widths, ends, strict=True) if place < end)
+        node = self._nodes.ids.id_of([int(nodes[row])]).item()
+        raise ValueError(f"the feature {name!r} of node {node!r} is {values[row, place]}")
+
+
+def _locate(nodes: NodeSet, name: str) -> _Stretch:
+    if matrix := nodes.data.matrix_with(name):
+        return _Stretch(matrix, matrix.fields[name].start, matrix.fields[name].stop)
+    column = nodes.data.column(name)
+    if column.kind != Kind.NUMBERS:
+        raise ValueError(f"the feature {name!r} does not hold numbers in this store")
+    return _Stretch(column, 0, int(np.prod(column.shape[1:])))

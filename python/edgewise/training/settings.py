@@ -1,0 +1,64 @@
+"""The choices that make a run, and their defaults."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Model = Literal["sage"]
+
+DEFAULT_LAYERS = 2
+DEFAULT_FANOUT = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`fanouts` has one entry for each layer. What is None is chosen from the data."""
+
+    model: Model = "sage"
+    label: str | None = None
+    features: list[str] | None = None
+    hidden: int = 128
+    fanouts: tuple[int, ...] = (DEFAULT_FANOUT,) * DEFAULT_LAYERS
+    dropout: float = 0.5
+    epochs: int | None = None
+    batch_size: int = 512
+    learning_rate: float = 0.005
+    weight_decay: float | None = None
+    standardize: bool = True
+    undirected: bool = True
+    seed: int = 0
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        rules = {
+            "hidden": (self.hidden >= 1, "at least 1"),
+            "fanouts": (
+                all(n == -1 or 0 < n < 2**31 for n in self.fanouts),
+                "positive, or -1 for all",
+            ),
+            "dropout": (0 <= self.dropout < 1, "at least 0 and below 1"),
+            "epochs": (self.epochs is None or self.epochs >= 1, "at least 1"),
+            "batch_size": (self.batch_size >= 1, "at least 1"),
+            "learning_rate": (0 < self.learning_rate <= 1e30, "positive and finite"),
+            "weight_decay": (0 <= (self.weight_decay or 0) < math.inf, "at least 0"),
+            "seed": (0 <= self.seed < 2**63, "from 0 to 2^63 - 1"),
+        }
+        for name, (holds, expected) in rules.items():
+            if not holds:
+                option = "--" + name.replace("_", "-")
+                raise ValueError(f"{option} must be {expected}, not {getattr(self, name)}")
+
+
+def fanouts_for(layers: int | None, listed: str | None) -> tuple[int, ...]:
+    """A fan-out for each layer, from a count of layers and a list such as "15,10,5"."""
+    if layers is not None and layers < 1:
+        raise ValueError(f"--layers must be at least 1, not {layers}")
+    try:
+        fanouts = (DEFAULT_FANOUT,) if listed is None else tuple(map(int, listed.split(",")))
+    except ValueError:
+        raise ValueError(f"--fanouts must be like 15,10,5, not {listed!r}") from None
+    if len(fanouts) == 1:
+        return fanouts * (layers or DEFAULT_LAYERS)
+    if layers not in (None, len(fanouts)):
+        raise ValueError(f"--fanouts lists {len(fanouts)} layers, but --layers is {layers}")
+    return fanouts
