@@ -11,11 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
-import graphs
 import numpy as np
 import pyarrow as pa
 
 import edgewise as ew
+import graphs
 
 FORMATS = ("csv", "parquet")
 # How node number n is written: as it is, spread over 13 digits, or as a string.
@@ -32,7 +32,10 @@ def write_tables(name: str, format: str, ids: str, folder: Path) -> list[Path]:
     split = np.where(np.isin(np.arange(len(x)), graph["train"]), "train", "test")
     features = {f"feat{n}": column for n, column in enumerate(x.T)}
     tables = [
-        (pa.table({"id": np.arange(len(x)), "label": graph["y"], "split": split, **features}), ["id"]),
+        (
+            pa.table({"id": np.arange(len(x)), "label": graph["y"], "split": split, **features}),
+            ["id"],
+        ),
         (pa.table({"src": src, "dst": dst}), ["src", "dst"]),
     ]
     for (table, id_columns), path in zip(tables, paths, strict=True):
@@ -45,9 +48,9 @@ def write_tables(name: str, format: str, ids: str, folder: Path) -> list[Path]:
 
 
 def read_with_duckdb(paths: list[Path], format: str, to_arrow: bool) -> float:
+    start, held = time.perf_counter(), []
     with duckdb.connect() as database:
         database.execute("SET enable_progress_bar=false")
-        start, held = time.perf_counter(), []
         for number, path in enumerate(paths):
             rows = getattr(database, f"read_{format}")(str(path))
             held.append(rows.to_arrow_table() if to_arrow else rows.create(f"table{number}"))
@@ -57,7 +60,7 @@ def read_with_duckdb(paths: list[Path], format: str, to_arrow: bool) -> float:
 def import_with_edgewise(paths: list[Path], store: Path) -> float:
     store.unlink(missing_ok=True)
     start = time.perf_counter()
-    ew.from_tables(*paths).save(store)
+    ew.from_tables(*paths, store=store)
     seconds = time.perf_counter() - start
     ew.trim_memory()  # or the next run would find its memory ready
     return seconds

@@ -118,6 +118,11 @@ EW_CHECKED ew_status ew_importer_add_edges(ew_importer *importer, const char *co
                                            ew_table *table, const ew_use *uses, int32_t count,
                                            ew_error *error);
 
+/* Optional: completes the nodes before the edges are read, which can then add none. The result is
+ * borrowed until the importer finishes, and has no relations. */
+EW_CHECKED ew_status ew_importer_finish_nodes(ew_importer *importer, const ew_graph **nodes,
+                                              ew_error *error);
+
 /* Makes the graph, after which the importer can only be released. */
 EW_CHECKED ew_status ew_importer_finish(ew_importer *importer, ew_graph *graph, ew_error *error);
 

@@ -19,6 +19,22 @@ EW_CHECKED ew_status ew_store_check_target(const char *path, ew_error *error);
  * readers of the old one are not disturbed. Refuses to replace a file that is not a store. */
 EW_CHECKED ew_status ew_store_save(const ew_graph *graph, const char *path, ew_error *error);
 
+/* ew_store_save in two steps, so that the nodes can go to the disk while the edges are still being
+ * read. Nothing shows at the path before the second step. */
+typedef struct ew_store_writer ew_store_writer;
+
+/* Writes the graph's node sets, and nothing else of it. */
+EW_CHECKED ew_status ew_store_begin(const ew_graph *graph, const char *path,
+                                    ew_store_writer **writer, ew_error *error);
+
+/* Writes the relations and graph columns of a graph with those same node sets, and puts the store
+ * in place. Call it once at most. */
+EW_CHECKED ew_status ew_store_finish(ew_store_writer *writer, const ew_graph *graph,
+                                     ew_error *error);
+
+/* Releases a writer, leaving nothing behind if it was not finished. */
+EW_API void ew_store_writer_release(ew_store_writer *writer);
+
 /* Maps a store, checking its header, catalogue and lengths in time independent of the data. Each
  * array's checksum is verified before its first use. Pages are shared between processes until
  * written to, and writes never reach the file. The mapping lasts as long as any of its arrays. */

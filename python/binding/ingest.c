@@ -1,11 +1,13 @@
 #include "binding.h"
 
 #include "edgewise/ingest.h"
+#include "edgewise/store.h"
 #include "graph/columns.h"
 
 #include <string.h>
 
 #define TABLE_NAME "edgewise.table"
+#define WRITER_NAME "edgewise.store_writer"
 #define IMPORTER_NAME "edgewise.importer"
 
 /* EWPY_RUN, for a call whose callbacks may have raised an exception, which then stands. */
@@ -153,6 +155,42 @@ static PyObject *importer_finish(PyObject *module, PyObject *capsule) {
     return ewpy_from_graph(&graph);
 }
 
+static PyObject *importer_finish_nodes(PyObject *module, PyObject *capsule) {
+    (void)module;
+    ew_importer *importer = PyCapsule_GetPointer(capsule, IMPORTER_NAME);
+    const ew_graph *nodes = NULL;
+    if (!importer || !RUN_WITH_CALLBACKS(ew_importer_finish_nodes(importer, &nodes, &error)))
+        return NULL;
+    return ewpy_from_graph(nodes);
+}
+
+static void release_writer(PyObject *capsule) {
+    ew_store_writer_release(PyCapsule_GetPointer(capsule, WRITER_NAME));
+}
+
+static PyObject *store_begin(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED(ew_graph_release) ew_graph nodes = {0};
+    ew_store_writer *writer;
+    const char *path;
+    if (!PyArg_ParseTuple(args, "O&y", ewpy_to_graph, &nodes, &path) ||
+        !EWPY_RUN(ew_store_begin(&nodes, path, &writer, &error)))
+        return NULL;
+    PyObject *capsule = PyCapsule_New(writer, WRITER_NAME, release_writer);
+    if (!capsule) ew_store_writer_release(writer);
+    return capsule;
+}
+
+static PyObject *store_finish(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    PyObject *capsule;
+    if (!PyArg_ParseTuple(args, "OO&", &capsule, ewpy_to_graph, &graph)) return NULL;
+    ew_store_writer *writer = PyCapsule_GetPointer(capsule, WRITER_NAME);
+    if (!writer || !EWPY_RUN(ew_store_finish(writer, &graph, &error))) return NULL;
+    Py_RETURN_NONE;
+}
+
 static PyObject *column_to_label(PyObject *module, PyObject *parts) {
     (void)module;
     EWI_SCOPED(ewi_column_release) ew_column column = {0};
@@ -183,6 +221,9 @@ PyMethodDef ewpy_ingest_functions[] = {
     {"importer_create", importer_create, METH_VARARGS, NULL},
     {"importer_add", importer_add, METH_VARARGS, NULL},
     {"importer_finish", importer_finish, METH_O, NULL},
+    {"importer_finish_nodes", importer_finish_nodes, METH_O, NULL},
+    {"store_begin", store_begin, METH_VARARGS, NULL},
+    {"store_finish", store_finish, METH_VARARGS, NULL},
     {"column_to_label", column_to_label, METH_O, NULL},
     {"graph_make_undirected", graph_make_undirected, METH_VARARGS, NULL},
     {0},

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WRITE_CHUNK = 16 << 20, NEW_FILE_MODE = 0666, PERMISSION_BITS = 0777 };
+enum { WRITE_CHUNK = 4 << 20, NEW_FILE_MODE = 0666, PERMISSION_BITS = 0777 };
 
 static void close_descriptor(const int *descriptor) {
     if (*descriptor >= 0) close(*descriptor);

@@ -10,20 +10,14 @@
 
 enum { LOOKUP_GRAIN = 16 * EWI_ID_GROUP };
 
-EWI_INLINE uint64_t word_at(const char *bytes, size_t size) {
-    uint64_t word = 0;
-    memcpy(&word, bytes, size);
-    return word;
-}
-
 /* Most ids are short, and two overlapping words compare them faster than a call would. */
 EWI_INLINE bool same_bytes(const char *a, const char *b, int64_t size) {
     if (size < 4 || size > 16) return memcmp(a, b, (size_t)size) == 0;
     if (size < 8)
-        return !((word_at(a, 4) ^ word_at(b, 4)) |
-                 (word_at(a + size - 4, 4) ^ word_at(b + size - 4, 4)));
-    return !((word_at(a, 8) ^ word_at(b, 8)) |
-             (word_at(a + size - 8, 8) ^ word_at(b + size - 8, 8)));
+        return !((ewi_word_at(a, 4) ^ ewi_word_at(b, 4)) |
+                 (ewi_word_at(a + size - 4, 4) ^ ewi_word_at(b + size - 4, 4)));
+    return !((ewi_word_at(a, 8) ^ ewi_word_at(b, 8)) |
+             (ewi_word_at(a + size - 8, 8) ^ ewi_word_at(b + size - 8, 8)));
 }
 
 EWI_INLINE bool has_text(const ew_strings *text, int32_t node, ewi_id id) {

@@ -72,10 +72,25 @@ static inline ewi_id ewi_id_of(const ew_dictionary *dictionary, int64_t node) {
     return (ewi_id){NULL, ((const int64_t *)dictionary->numbers.data)[node]};
 }
 
+EWI_INLINE uint64_t ewi_word_at(const char *bytes, size_t size) {
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+    return word;
+}
+
+/* Most ids are short, and two overlapping words hash them with no loop whose end is mispredicted.
+ */
+EWI_INLINE uint64_t ewi_hash_text(ewi_id id) {
+    if (id.value < 4 || id.value > 16) return ewi_hash(id.text, (size_t)id.value, 0);
+    const char *end = id.text + id.value;
+    uint64_t first = id.value < 8 ? ewi_word_at(id.text, 4) : ewi_word_at(id.text, 8);
+    uint64_t last = id.value < 8 ? ewi_word_at(end - 4, 4) : ewi_word_at(end - 8, 8);
+    return ewi_scramble(ewi_scramble(first) + last + (uint64_t)id.value * EWI_GOLDEN_GAMMA);
+}
+
 /* Where the search for an id begins in a hashed table. */
 EWI_INLINE int64_t ewi_home_slot(ewi_id id, int64_t slots) {
-    uint64_t hash =
-        id.text ? ewi_hash(id.text, (size_t)id.value, 0) : ewi_scramble((uint64_t)id.value);
+    uint64_t hash = id.text ? ewi_hash_text(id) : ewi_scramble((uint64_t)id.value);
     return (int64_t)((__uint128_t)hash * (uint64_t)slots >> 64);
 }
 

@@ -81,10 +81,14 @@ ewi_cell ewi_cell_at(ewi_cells cells, int64_t row, char room[EWI_SPELLING_SIZE])
 /* The first value, if the column is nothing but an array of that type with none missing. */
 const void *ewi_plain_values(ewi_cells cells, ewi_layout layout, int size);
 
+static inline bool ewi_is_space(char letter) {
+    return (unsigned char)letter <= ' ' && (letter == ' ' || (letter >= '\t' && letter <= '\r'));
+}
+
 static inline ewi_id ewi_trimmed(ewi_id text) {
-    while (text.value && (unsigned char)text.text[text.value - 1] <= ' ')
+    while (text.value && ewi_is_space(text.text[text.value - 1]))
         text.value--;
-    for (; text.value && (unsigned char)text.text[0] <= ' '; text.value--)
+    for (; text.value && ewi_is_space(text.text[0]); text.value--)
         text.text++;
     return text;
 }

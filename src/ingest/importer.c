@@ -28,7 +28,8 @@ struct ew_importer {
     node_type *types;
     relation *relations;
     int32_t num_types, num_relations;
-    bool spent; /* finished or failed */
+    ew_graph graph; /* what has been finished */
+    bool spent;     /* finished or failed */
 };
 
 /* One table on its way in. A node table has one column of ids, and an edge table two. */
@@ -57,6 +58,8 @@ static ew_status find_type(ew_importer *importer, const char *name, int32_t *pla
                            ew_error *error) {
     for (*place = 0; *place < importer->num_types; ++*place)
         if (strcmp(importer->types[*place].name, name) == 0) return EW_OK;
+    if (importer->graph.num_node_sets)
+        return EWI_FAIL(error, EW_INVALID, "the nodes were finished without type '%s'", name);
     node_type *types = ewi_realloc(importer->types, (size_t)*place + 1, sizeof *types, error);
     if (!types) return EW_NO_MEMORY;
     importer->types = types;
@@ -152,7 +155,8 @@ static ew_status admit_edge(reading *in, int64_t row, bool *admitted, ew_error *
         if (in->nodes[side][row] >= 0) continue;
         EWI_TRY(read_id(in, side, row, room[side], &ids[side], error));
         if (ewi_id_missing(ids[side])) return EW_OK;
-        if (!in->types[side]->has_table || policy == EW_UNKNOWN_ADD) continue;
+        bool grows = !in->types[side]->has_table || policy == EW_UNKNOWN_ADD;
+        if (grows && !in->importer->graph.num_node_sets) continue;
         in->skipped++;
         if (policy == EW_UNKNOWN_SKIP) return EW_OK;
         ewi_id id = ewi_id_spelled(ids[side], room[side]);
@@ -261,7 +265,7 @@ ew_status ew_importer_add_nodes(ew_importer *importer, const char *type, ew_tabl
     EWI_TRY(begin_step(importer, error));
     EWI_TRY(find_type(importer, type, &place, error));
     node_type *nodes = &importer->types[place];
-    if (nodes->has_edges)
+    if (nodes->has_edges || importer->graph.num_node_sets)
         return EWI_FAIL(error, EW_INVALID, "the nodes of type '%s' must come before its edges",
                         type);
     nodes->has_table = true;
@@ -317,18 +321,27 @@ static ew_status finish_relation(relation *edges, const ew_import_options *optio
                             &graph->relations[graph->num_relations - 1].columns, error);
 }
 
-ew_status ew_importer_finish(ew_importer *importer, ew_graph *graph, ew_error *error) {
-    EWI_SCOPED(ew_graph_release) ew_graph made = {0};
-    *graph = made;
+ew_status ew_importer_finish_nodes(ew_importer *importer, const ew_graph **nodes, ew_error *error) {
     EWI_TRY(begin_step(importer, error));
-    for (int32_t at = 0; at < importer->num_types; at++)
-        EWI_TRY(finish_nodes(&importer->types[at], &importer->options, &made, error));
+    for (int32_t at = importer->graph.num_node_sets; at < importer->num_types; at++)
+        EWI_TRY(finish_nodes(&importer->types[at], &importer->options, &importer->graph, error));
+    importer->spent = false;
+    *nodes = &importer->graph;
+    return EW_OK;
+}
+
+ew_status ew_importer_finish(ew_importer *importer, ew_graph *graph, ew_error *error) {
+    const ew_graph *nodes;
+    *graph = (ew_graph){0};
+    EWI_TRY(ew_importer_finish_nodes(importer, &nodes, error));
+    importer->spent = true;
     for (int32_t at = 0; at < importer->num_relations; at++) {
         EWI_TRY(check_proceeding(importer, error));
-        EWI_TRY(finish_relation(&importer->relations[at], &importer->options, &made, error));
+        EWI_TRY(
+            finish_relation(&importer->relations[at], &importer->options, &importer->graph, error));
     }
-    *graph = made;
-    made = (ew_graph){0};
+    *graph = importer->graph;
+    importer->graph = (ew_graph){0};
     return EW_OK;
 }
 
@@ -346,6 +359,7 @@ void ew_importer_release(ew_importer *importer) {
         ew_array_release(&edges->ends[1]);
         ewi_sheet_release(&edges->sheet);
     }
+    ew_graph_release(&importer->graph);
     free(importer->types);
     free(importer->relations);
     free(importer);

@@ -113,10 +113,12 @@ int64_t ewi_parse_list(ewi_id text, float *values, int64_t room) {
     int64_t count = 0;
     for (; rest.value; count++) {
         int64_t size = 0;
-        while (size < rest.value && rest.text[size] != ',' && (unsigned char)rest.text[size] > ' ')
+        while (size < rest.value && rest.text[size] != ',' && !ewi_is_space(rest.text[size]))
             size++;
         float value;
-        if (!ewi_parse_feature((ewi_id){rest.text, size}, '.', &value)) return -1;
+        int64_t quoted = size >= 2 && rest.text[0] == '"' && rest.text[size - 1] == '"';
+        if (!ewi_parse_feature((ewi_id){rest.text + quoted, size - 2 * quoted}, '.', &value))
+            return -1;
         if (count < room) values[count] = value;
         rest = ewi_trimmed((ewi_id){rest.text + size, rest.value - size});
         if (rest.value && *rest.text == ',')

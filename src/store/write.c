@@ -3,21 +3,29 @@
 #include "store/format.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-typedef struct {
+struct ew_store_writer {
     ewi_draft draft;
     int64_t end; /* of the last array */
     ew_array catalogue;
+    uint64_t node_counts; /* a hash of those written */
     ew_error *error;
-} writer;
+};
 
-static void close_writer(writer *out) {
-    ewi_draft_close(&out->draft);
-    ew_array_release(&out->catalogue);
+void ew_store_writer_release(ew_store_writer *writer) {
+    if (!writer) return;
+    ewi_draft_close(&writer->draft);
+    ew_array_release(&writer->catalogue);
+    free(writer);
 }
 
-static ew_status put_bytes(writer *out, const void *bytes, size_t size) {
+static void release_writer_at(ew_store_writer **out) {
+    ew_store_writer_release(*out);
+}
+
+static ew_status put_bytes(ew_store_writer *out, const void *bytes, size_t size) {
     int64_t *used = &out->catalogue.shape[0];
     EWI_TRY(ewi_array_reserve(&out->catalogue, *used + (int64_t)size, out->error));
     memcpy((char *)out->catalogue.data + *used, bytes, size);
@@ -25,15 +33,15 @@ static ew_status put_bytes(writer *out, const void *bytes, size_t size) {
     return EW_OK;
 }
 
-static ew_status put_number(writer *out, int64_t number) {
+static ew_status put_number(ew_store_writer *out, int64_t number) {
     return put_bytes(out, &number, sizeof number);
 }
 
-static ew_status put_name(writer *out, const char *name) {
+static ew_status put_name(ew_store_writer *out, const char *name) {
     return put_bytes(out, name, strlen(name) + 1);
 }
 
-static ew_status put_array(writer *out, const ew_array *array) {
+static ew_status put_array(ew_store_writer *out, const ew_array *array) {
     if (!ewi_present(array)) return put_number(out, EWI_ABSENT_ARRAY);
     /* Damage in the store that it came from must not get a fresh checksum. */
     EWI_TRY(ew_array_check(array, out->error));
@@ -47,12 +55,12 @@ static ew_status put_array(writer *out, const ew_array *array) {
     return put_number(out, (int64_t)ewi_checksum(array->data, size));
 }
 
-static ew_status put_strings(writer *out, const ew_strings *strings) {
+static ew_status put_strings(ew_store_writer *out, const ew_strings *strings) {
     EWI_TRY(put_array(out, &strings->offsets));
     return put_array(out, &strings->bytes);
 }
 
-static ew_status put_columns(writer *out, const ew_columns *columns) {
+static ew_status put_columns(ew_store_writer *out, const ew_columns *columns) {
     EWI_TRY(put_number(out, columns->count));
     for (int32_t place = 0; place < columns->count; place++) {
         const ew_column *column = &columns->items[place];
@@ -65,7 +73,7 @@ static ew_status put_columns(writer *out, const ew_columns *columns) {
     return EW_OK;
 }
 
-static ew_status put_node_set(writer *out, const ew_node_set *nodes) {
+static ew_status put_node_set(ew_store_writer *out, const ew_node_set *nodes) {
     EWI_TRY(put_name(out, nodes->name));
     EWI_TRY(put_number(out, nodes->count));
     EWI_TRY(put_array(out, &nodes->ids.numbers));
@@ -76,7 +84,7 @@ static ew_status put_node_set(writer *out, const ew_node_set *nodes) {
     return put_columns(out, &nodes->columns);
 }
 
-static ew_status put_relation(writer *out, const ew_relation *relation) {
+static ew_status put_relation(ew_store_writer *out, const ew_relation *relation) {
     const ew_csc *csc = ew_adjacency_csc(relation->adjacency);
     EWI_TRY(ew_adjacency_check(relation->adjacency, true, out->error));
     EWI_TRY(put_name(out, relation->name));
@@ -89,17 +97,14 @@ static ew_status put_relation(writer *out, const ew_relation *relation) {
     return put_columns(out, &relation->columns);
 }
 
-static ew_status put_graph(writer *out, const ew_graph *graph) {
-    EWI_TRY(put_number(out, graph->num_node_sets));
-    for (int32_t type = 0; type < graph->num_node_sets; type++)
-        EWI_TRY(put_node_set(out, &graph->node_sets[type]));
+static ew_status put_rest(ew_store_writer *out, const ew_graph *graph) {
     EWI_TRY(put_number(out, graph->num_relations));
     for (int32_t index = 0; index < graph->num_relations; index++)
         EWI_TRY(put_relation(out, &graph->relations[index]));
     return put_columns(out, &graph->columns);
 }
 
-static ew_status finish(writer *out) {
+static ew_status finish(ew_store_writer *out) {
     const void *catalogue = out->catalogue.data;
     size_t size = ew_array_bytes(&out->catalogue);
     ewi_store_header header = {.version = EW_STORE_VERSION,
@@ -129,12 +134,43 @@ ew_status ew_store_check_target(const char *path, ew_error *error) {
     return ewi_draft_open(path, &trial, error);
 }
 
-ew_status ew_store_save(const ew_graph *graph, const char *path, ew_error *error) {
+static uint64_t hash_node_counts(const ew_graph *graph) {
+    uint64_t hash = 0;
+    for (int32_t type = 0; type < graph->num_node_sets; type++)
+        hash = ewi_hash(&graph->node_sets[type].count, sizeof(int64_t), hash);
+    return hash;
+}
+
+ew_status ew_store_begin(const ew_graph *graph, const char *path, ew_store_writer **writer,
+                         ew_error *error) {
+    *writer = NULL;
     EWI_TRY(ew_graph_check_shapes(graph, error));
     EWI_TRY(ew_store_check_target(path, error));
-    EWI_SCOPED(close_writer) writer out = {.end = sizeof(ewi_store_header), .error = error};
-    EWI_TRY(ewi_vector_create(EW_UINT8, 0, &out.catalogue, error));
-    EWI_TRY(ewi_draft_open(path, &out.draft, error));
-    EWI_TRY(put_graph(&out, graph));
-    return finish(&out);
+    EWI_SCOPED(release_writer_at) ew_store_writer *out = ewi_calloc(1, sizeof *out, error);
+    if (!out) return EW_NO_MEMORY;
+    *out = (ew_store_writer){
+        .end = sizeof(ewi_store_header), .node_counts = hash_node_counts(graph), .error = error};
+    EWI_TRY(ewi_vector_create(EW_UINT8, 0, &out->catalogue, error));
+    EWI_TRY(ewi_draft_open(path, &out->draft, error));
+    EWI_TRY(put_number(out, graph->num_node_sets));
+    for (int32_t type = 0; type < graph->num_node_sets; type++)
+        EWI_TRY(put_node_set(out, &graph->node_sets[type]));
+    *writer = out;
+    out = NULL;
+    return EW_OK;
+}
+
+ew_status ew_store_finish(ew_store_writer *writer, const ew_graph *graph, ew_error *error) {
+    writer->error = error;
+    EWI_TRY(ew_graph_check_shapes(graph, error));
+    if (writer->node_counts != hash_node_counts(graph))
+        return EWI_FAIL(error, EW_INVALID, "the store was begun with other nodes");
+    EWI_TRY(put_rest(writer, graph));
+    return finish(writer);
+}
+
+ew_status ew_store_save(const ew_graph *graph, const char *path, ew_error *error) {
+    EWI_SCOPED(release_writer_at) ew_store_writer *writer = NULL;
+    EWI_TRY(ew_store_begin(graph, path, &writer, error));
+    return ew_store_finish(writer, graph, error);
 }

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from edgewise import _core
 from edgewise.cli.inspecting import abridged, count_of
 from edgewise.graph import EDGE_TYPE, NODE_TYPE
 from edgewise.tables.importing import Imported, import_tables
@@ -89,14 +88,11 @@ def import_(
     options = Options(**{k: v for k, v in given.items() if k not in ("store", "nodes", "edges")})
     if not nodes and not edges:
         raise ValueError("give the tables to import with --nodes and --edges")
-    _core.store_check_target(os.fsencode(store))
 
     node_files = {key[0]: files for key, files in _by_type(nodes, (NODE_TYPE,)).items()}
     edge_files = _by_type(edges, EDGE_TYPE)
-    untyped = list(edge_files) == [EDGE_TYPE]
-    imported = import_tables(node_files, edge_files[EDGE_TYPE] if untyped else edge_files, options)
-    imported.graph.save(store)
-    _report(imported, store)
+    edge_tables = edge_files[EDGE_TYPE] if list(edge_files) == [EDGE_TYPE] else edge_files
+    _report(import_tables(node_files, edge_tables, options, store), store)
 
 
 def _by_type(arguments: Names, default: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -13,7 +16,7 @@ import numpy as np
 from edgewise import _core
 from edgewise.columns import Column, Kind
 from edgewise.errors import NotFoundError
-from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, from_parts
+from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
 from edgewise.labels import CANDIDATES
 from edgewise.parts import NodeSet
 from edgewise.tables.options import (
@@ -25,12 +28,14 @@ from edgewise.tables.options import (
     UnknownNodes,
 )
 from edgewise.tables.roles import Plan, Role, find_roles
-from edgewise.tables.sources import open_table
+from edgewise.tables.sources import Opener, Table, is_path
 
 TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
+_OPENED_AT_ONCE = 4
 _NA_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 _REMEDIES = {
+    r"state machine reached an invalid state": "check its quotes, and that all lines end alike",
     r"is repeated$": "--repeated-ids skip keeps the first row",
     r"is not among the ids of type '.*'$": "--unknown-nodes can skip such edges or add the nodes",
     r"which is not a number$": "correct it, or --keep or --ignore the column",
@@ -46,44 +51,93 @@ class Imported:
     notes: list[str]  # on whatever was filled, skipped, added or assumed
 
 
-def import_tables(nodes: Any, edges: Any, options: Options) -> Imported:
+def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None = None) -> Imported:
+    """With a `store`, the graph is also saved there."""
     sources = _sources_by_type(nodes, edges)
-    notes: list[str] = []
-    importer = _core.importer_create(
-        options.repeated_ids == "skip",
-        get_args(UnknownNodes).index(options.unknown_nodes),
-        get_args(Fill).index(options.fill),
-        notes,
+    if store is not None:
+        _core.store_check_target(os.fsencode(store))
+    node_keys = [key for key in sources if len(key) == 1]
+    edge_keys = [key for key in sources if len(key) == 3]
+    edges_add_nodes = options.unknown_nodes == "add" or any(
+        (node_type,) not in sources for key in edge_keys for node_type in key[::2]
     )
-    with _plain_errors(), ExitStack() as everything:
+    any_files = any(is_path(source) for listed in sources.values() for source in listed)
+    with (
+        _plain_errors(),
+        closing(Opener(options, any_files)) as opener,
+        ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
+    ):
+        job = _Import(sources, options, opener, background)
+        job.read(node_keys + edge_keys * edges_add_nodes)
+        graph = job.finish_nodes()
+        # The disk takes the nodes while the edges are being read.
+        if store is not None:
+            writer = background.submit(_core.store_begin, to_parts(graph), os.fsencode(store))
+        job.read(edge_keys * (not edges_add_nodes))
+        relations = from_parts(_core.importer_finish(job.importer)).relations
+        graph = Graph.assemble(graph.node_sets.values(), relations.values(), graph.gdata)
+        if options.undirected:
+            graph = graph.to_undirected()
+        if store is not None:
+            _core.store_finish(writer.result(), to_parts(graph))
+    return Imported(graph, job.plans, job.notes)
 
-        def start(key: TypeKey, number: int) -> tuple[ExitStack, Any]:
-            name = f"the {'edge' if len(key) == 3 else 'node'} table"
-            name += f" {':'.join(key)}" * (key not in ((NODE_TYPE,), EDGE_TYPE))
-            name += f" {number + 1}" * (len(sources[key]) > 1)
-            own = everything.enter_context(ExitStack())
-            opening = open_table(sources[key][number], name, options, len(key) == 3)
-            return own, own.enter_context(opening)
 
+class _Import:
+    def __init__(
+        self, sources: dict[TypeKey, list[Any]], options: Options, opener: Opener, pool: Executor
+    ):
+        self.sources = sources
+        self.options = options
+        self.opener = opener
+        self.notes: list[str] = []
+        self.importer = _core.importer_create(
+            options.repeated_ids == "skip",
+            get_args(UnknownNodes).index(options.unknown_nodes),
+            get_args(Fill).index(options.fill),
+            self.notes,
+        )
         # Every type's roles come first, so that a mistake in them does not wait for a long read.
-        firsts = {key: start(key, 0) for key in sources}
-        plans = {key: find_roles(firsts[key][1], options, len(key) == 3) for key in sources}
-        _check_names_were_found(plans, options)
-        for key, plan in plans.items():
-            for number in range(len(sources[key])):
-                resources, table = start(key, number) if number else firsts[key]
-                notes += table.notes
-                with resources:
-                    _core.importer_add(importer, table.handle, plan.uses_in(table, options), *key)
-            notes += plan.notes
-        graph = from_parts(_core.importer_finish(importer))
+        # Files open side by side; a user's own stream may be bound to this thread.
+        files = {
+            key: pool.submit(self._open, key, 0) for key in sources if is_path(sources[key][0])
+        }
+        self.firsts = {k: files[k].result() if k in files else self._open(k, 0) for k in sources}
+        self.plans = {k: find_roles(t, options, len(k) == 3) for k, t in self.firsts.items()}
+        _check_names_were_found(self.plans, options)
 
-    node_plans = {key[0]: plan for key, plan in plans.items() if len(key) == 1}
-    for node_type, plan in node_plans.items():
-        _finish_labels(graph.node_set(node_type), plan, firsts[node_type,][1].untyped, options)
-    if doubts := [(key, name) for key, plan in node_plans.items() for name in plan.candidates]:
-        graph.gdata[CANDIDATES] = doubts
-    return Imported(graph.to_undirected() if options.undirected else graph, plans, notes)
+    def _open(self, key: TypeKey, number: int) -> Table:
+        name = f"the {'edge' if len(key) == 3 else 'node'} table"
+        if key not in ((NODE_TYPE,), EDGE_TYPE):
+            name += f" {':'.join(key)}"
+        if len(self.sources[key]) > 1:
+            name += f" {number + 1}"
+        return self.opener.open(self.sources[key][number], name, len(key) == 3)
+
+    def read(self, keys: list[TypeKey]) -> None:
+        for key in keys:
+            plan = self.plans[key]
+            for number in range(len(self.sources[key])):
+                table = self._open(key, number) if number else self.firsts[key]
+                self.notes += table.notes
+                _core.importer_add(
+                    self.importer, table.handle, plan.uses_in(table, self.options), *key
+                )
+                table.close()
+            self.notes += plan.notes
+
+    def finish_nodes(self) -> Graph:
+        graph = from_parts(_core.importer_finish_nodes(self.importer))
+        doubts = []
+        for key, plan in self.plans.items():
+            if len(key) == 1:
+                nodes = graph.node_set(key[0])
+                _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
+                self.notes += _suspicions(nodes, plan)
+                doubts += [(key[0], name) for name in plan.candidates]
+        if doubts:
+            graph.gdata[CANDIDATES] = doubts
+        return graph
 
 
 def _sources_by_type(nodes: Any, edges: Any) -> dict[TypeKey, list[Any]]:
@@ -132,7 +186,7 @@ def _plain_errors() -> Iterator[None]:
         if message.startswith("cannot read"):
             if re.search(r"KeyboardInterrupt|INTERRUPT Error|Query interrupted", message):
                 raise KeyboardInterrupt from None
-            message = re.split(r"Possible (fixes|Solution)|\n\n|\nLINE ", message)[0]
+            message = re.split(r"Possible (fixes|Solution)|\n\n|\nLINE |\n\s*file = ", message)[0]
             message = "; ".join(line[:200] for line in message.splitlines() if line.strip())
             message = message.replace("Invalid Input Error: ", "")
         for pattern, remedy in _REMEDIES.items():
@@ -160,3 +214,16 @@ def _finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) 
     if plan.label and plan.label not in (*columns, "x"):
         label = columns["y"]
         columns[plan.label] = Column(label.values, label.kind, label.strings)
+
+
+def _suspicions(nodes: NodeSet, plan: Plan) -> Iterator[str]:
+    """What is imported as it stands, but is more often a slip of the spreadsheet."""
+    classes: dict[str, str] = {}
+    for name in nodes.data.raw["y"].names if plan.label else ():
+        twin = classes.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(". "), name)
+        if twin != name:
+            yield f"{plan.table}: the labels {twin!r} and {name!r} are different classes"
+    if nodes.num_nodes and nodes.ids.are_text:
+        last = nodes.ids.id_of(nodes.num_nodes - 1).item()
+        if last.casefold() in ("total", "totals", "grand total", "sum"):
+            yield f"{plan.table}: the last row, {last!r}, is a node; remove it if it is a sum"

@@ -294,7 +294,7 @@ class _Finder:
                 )
 
     def _explain_text(self, column: Survey, kind: Role) -> None:
-        if kind != Role.TEXT or not self.table.untyped:
+        if kind != Role.TEXT or not self.table.untyped or not column.name:
             return
         if not sum(column.seen):
             cause = "it has no value in its first rows; if it holds numbers, list it in --features"

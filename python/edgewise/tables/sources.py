@@ -13,8 +13,8 @@ import shutil
 import stat
 import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -67,7 +67,7 @@ class Survey(NamedTuple):
 class Stream:
     """A source that is ready to be read."""
 
-    arrow: Any  # anything with __arrow_c_stream__
+    capsule: Any  # of an ArrowArrayStream
     expected_rows: int = 0
     columns: list[str] | None = None  # where the stream's own names may have been changed
     untyped: bool = False  # numbers and times come as text
@@ -82,35 +82,43 @@ class Table:
     columns: list[Survey]
     untyped: bool
     notes: list[str]
+    close: Callable[[], None]
 
 
-@contextmanager
-def open_table(source: Any, default_name: str, options: Options, edges: bool) -> Iterator[Table]:
-    """Starts to read a path or an object that gives an Arrow stream, and surveys its columns."""
-    with ExitStack() as resources:
-        if isinstance(source, str | os.PathLike):
+class Opener:
+    """Opens the tables of one import, on any threads. Closing it closes those that are left."""
+
+    def __init__(self, options: Options, any_files: bool):
+        self._options = options
+        self._resources = ExitStack()
+        self._database = self._resources.enter_context(connect()) if any_files else None
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def open(self, source: Any, default_name: str, edges: bool) -> Table:
+        """Starts to read a path or an object that gives an Arrow stream, and surveys it."""
+        resources = self._resources.enter_context(ExitStack())
+        if self._database is not None and is_path(source):
             name = os.fsdecode(source)
-            stream = _read_file(name, options, edges, resources)
+            cursor = resources.enter_context(self._database.cursor())
+            stream = _read_file(cursor, name, self._options, edges, resources)
         else:
             name, stream = default_name, _read_object(source, default_name)
-        capsule = stream.arrow.__arrow_c_stream__()
-        handle = _core.table_open(
-            capsule, os.fsencode(name), stream.expected_rows, stream.trim, options.date_format
-        )
-        columns = [
-            Survey(own_name, readable, textual, numeric, Seen(*seen), length, example)
-            for own_name, readable, textual, numeric, seen, length, example in (
-                _core.table_survey(handle)
-            )
-        ]
-        if stream.columns is not None:
-            columns = [c._replace(name=n) for c, n in zip(columns, stream.columns, strict=True)]
-        table = Table(name, handle, columns, stream.untyped, stream.notes)
-        del handle
-        try:
-            yield table
-        finally:
-            table.handle = None  # releases the stream before its connection closes
+        about = stream.expected_rows, stream.trim, self._options.date_format
+        handle = _core.table_open(stream.capsule, os.fsencode(name), *about)
+        table = Table(name, handle, [], stream.untyped, stream.notes, resources.close)
+        resources.callback(setattr, table, "handle", None)  # the stream goes before its cursor
+        for place, (own_name, *types, seen, length, example) in enumerate(
+            _core.table_survey(handle)
+        ):
+            own_name = stream.columns[place] if stream.columns else own_name
+            table.columns.append(Survey._make([own_name, *types, Seen(*seen), length, example]))
+        return table
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
 
 
 def _read_object(source: Any, name: str) -> Stream:
@@ -121,10 +129,14 @@ def _read_object(source: Any, name: str) -> Stream:
         )
     # Asking anything else for its length might run a query.
     in_memory = type(source).__name__ in ("DataFrame", "Table")
-    return Stream(source, len(source) if in_memory and hasattr(source, "__len__") else 0)
+    return Stream(
+        source.__arrow_c_stream__(), len(source) if in_memory and hasattr(source, "__len__") else 0
+    )
 
 
-def _read_file(path: str, options: Options, edges: bool, resources: ExitStack) -> Stream:
+def _read_file(
+    database: DuckDBPyConnection, path: str, options: Options, edges: bool, resources: ExitStack
+) -> Stream:
     import duckdb
 
     try:
@@ -141,7 +153,9 @@ def _read_file(path: str, options: Options, edges: bool, resources: ExitStack) -
             start = file.read(256)
             if zipped and start.startswith(b"PAR1"):
                 unzipped = _unzip(file, resources)
-        database = resources.enter_context(connect())
+        database.execute(
+            f"SET streaming_buffer_size='{_READ_AHEAD}'; SET enable_progress_bar=false"
+        )
         if start.startswith(b"PAR1"):
             return _read_parquet(database, unzipped if zipped else path)
         if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
@@ -170,14 +184,12 @@ def connect() -> DuckDBPyConnection:
     import duckdb
 
     settings: dict[str, Any] = {
-        "threads": get_num_threads(),
+        "threads": get_num_threads() + 1,  # it counts the caller, which is busy importing
         "autoinstall_known_extensions": False,
         "temp_directory": "",
         "enable_external_file_cache": False,
     }
-    database = duckdb.connect(config=settings)
-    database.execute(f"SET streaming_buffer_size='{_READ_AHEAD}'; SET enable_progress_bar=false")
-    return database
+    return duckdb.connect(config=settings)
 
 
 def _literal(text: str) -> str:
@@ -211,7 +223,9 @@ def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
         for name, type in zip(table.columns, table.types, strict=True)
         if not _READABLE_TYPE.fullmatch(str(type))
     ]
-    return Stream(table.project(f"* REPLACE ({', '.join(others)})") if others else table, rows)
+    if others:
+        table = table.project(f"* REPLACE ({', '.join(others)})")
+    return Stream(table.__arrow_c_stream__(), rows)
 
 
 def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
@@ -220,7 +234,7 @@ def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Str
     keys = _scan("read_json", path, *settings, *every_key, "field_appearance_threshold=0")
     columns = database.sql(f"FROM {keys}").columns
     scan = _scan("read_json", path, *settings, "format='auto'", _as_text(columns))
-    return Stream(database.sql(f"FROM {scan}"), untyped=True)
+    return Stream(database.sql(f"FROM {scan}").__arrow_c_stream__(), untyped=True)
 
 
 def _read_delimited(
@@ -248,4 +262,6 @@ def _read_delimited(
     if not layout.has_header and options.header is None:
         notes.append(f"{path}: the first row is data; if it is a header, say --header")
     rows = int(1.1 * os.path.getsize(path) / max(layout.mean_line_size, 4))
-    return Stream(database.sql(f"FROM {scan}"), rows, layout.columns, True, True, notes)
+    return Stream(
+        database.sql(f"FROM {scan}").__arrow_c_stream__(), rows, layout.columns, True, True, notes
+    )
