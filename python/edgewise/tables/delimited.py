@@ -4,6 +4,7 @@ DuckDB's own detection would guess where a file is ambiguous, and skip what does
 """
 
 import csv
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ Row = list[str]
 @dataclass
 class Layout:
     delimiter: str
+    aligned: bool  # by runs of spaces and tabs
     columns: list[str]
     has_header: bool
     lines_above: int  # the header, or the first row if there is none
@@ -31,9 +33,7 @@ class Layout:
 
 
 def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layout:
-    above = options.skip_rows or 0
-    for _ in zip(range(above), file, strict=False):
-        pass
+    skipped = list(itertools.islice(file, options.skip_rows or 0))
     lines: list[str] = []
     for line in file:
         lines.append(line)
@@ -44,14 +44,28 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
     if lines[0].startswith("%%MatrixMarket") or any("\0" in line for line in lines):
         raise ValueError(f"{name} is not a CSV, TSV, Parquet or JSON Lines table")
     delimiter = options.delimiter or _find_delimiter(lines, edges)
+    squeezed = [" ".join(line.split()) + "\n" for line in lines]
+    aligned = (
+        delimiter == " "
+        and not any('"' in line for line in lines)
+        and any(
+            own.rstrip("\r\n") != tight[:-1] for own, tight in zip(lines, squeezed, strict=True)
+        )
+    )
+    lines = squeezed if aligned else lines
     rows = _split(lines, delimiter)
     width, _ = _usual_width(rows)
 
     start = 0
     while options.skip_rows is None and start + 1 < len(rows) and _is_preamble(rows[start], width):
         start += 1
+    if not any(map(any, rows[start:])):
+        raise ValueError(f"{name} has no table below its title or comments")
     first, *below = (row for row in rows[start:] if any(row))
     start = rows.index(first, start)
+    for line in skipped + lines[:start]:
+        if line.count('"') % 2:  # DuckDB would skip all that follows it
+            raise ValueError(f"{name} has an unclosed quote above its table: {line.strip()[:60]!r}")
     titles = [row[0] for row in rows[:start] if any(row) and not _is_comment(row)]
     comments = [row for row in rows[:start] if _is_comment(row)]
     commented = _uncommented(comments[-1]) if comments else []
@@ -68,7 +82,7 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         )
     columns = first if has_header else commented or [f"column{n}" for n in range(len(first))]
     size = sum(map(len, lines[start + 1 :])) / max(len(lines) - start - 1, 1)
-    return Layout(delimiter, columns, bool(has_header), above + start, titles, size)
+    return Layout(delimiter, aligned, columns, bool(has_header), len(skipped) + start, titles, size)
 
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:
@@ -111,7 +125,7 @@ def _find_delimiter(lines: list[str], edges: bool) -> str:
         return 0 if width == 1 or lone_header else share
 
     best = max(_DELIMITERS, key=fit)
-    return best if fit(best) else " " if fit(" ") else ","
+    return best if fit(best) else " " if fit(" ") or edges else ","
 
 
 def _is_preamble(row: Row, width: int) -> bool:

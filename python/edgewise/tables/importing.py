@@ -97,14 +97,19 @@ class _Import:
             get_args(Fill).index(options.fill),
             self.notes,
         )
-        # Every type's roles come first, so that a mistake in them does not wait for a long read.
-        # Files open side by side; a user's own stream may be bound to this thread.
-        files = {
-            key: pool.submit(self._open, key, 0) for key in sources if is_path(sources[key][0])
-        }
-        self.firsts = {k: files[k].result() if k in files else self._open(k, 0) for k in sources}
-        self.plans = {k: find_roles(t, options, len(k) == 3) for k, t in self.firsts.items()}
-        _check_names_were_found(self.plans, options)
+        self.firsts: dict[TypeKey, Table] = {}
+        self.plans: dict[TypeKey, Plan] = {}
+        # Files open side by side and at once, so that a mistake in a role waits for no long read.
+        # A user's streams take turns, as they may share a connection.
+        files = {k: pool.submit(self._open, k, 0) for k in sources if is_path(sources[k][0])}
+        for key, opening in files.items():
+            self._plan(key, opening.result())
+
+    def _plan(self, key: TypeKey, first: Table) -> None:
+        self.firsts[key] = first
+        self.plans[key] = find_roles(first, self.options, len(key) == 3)
+        if len(self.plans) == len(self.sources):
+            _check_names_were_found(self.plans, self.options)
 
     def _open(self, key: TypeKey, number: int) -> Table:
         name = f"the {'edge' if len(key) == 3 else 'node'} table"
@@ -116,6 +121,8 @@ class _Import:
 
     def read(self, keys: list[TypeKey]) -> None:
         for key in keys:
+            if key not in self.plans:
+                self._plan(key, self._open(key, 0))
             plan = self.plans[key]
             for number in range(len(self.sources[key])):
                 table = self._open(key, number) if number else self.firsts[key]

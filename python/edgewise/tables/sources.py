@@ -237,6 +237,15 @@ def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Str
     return Stream(database.sql(f"FROM {scan}").__arrow_c_stream__(), untyped=True)
 
 
+def _split_at_spaces(lines: str, names: list[str]) -> str:
+    """DuckDB has no delimiter that stands for any run of spaces."""
+    words = f"(SELECT regexp_extract_all(line, '\\S+') AS words, line FROM {lines})"
+    refusal = f"error('expected {len(names)} fields in the line ' || line)"
+    checked = f"if(coalesce(len(words), 0) IN (0, {len(names)}), words, {refusal})"
+    columns = [f"({checked})[{n + 1}] AS {_identifier(name)}" for n, name in enumerate(names)]
+    return f"(SELECT {', '.join(columns)} FROM {words})"
+
+
 def _read_delimited(
     database: DuckDBPyConnection,
     text: Any,
@@ -249,15 +258,18 @@ def _read_delimited(
     # DuckDB needs names that are not empty and differ by more than their case.
     distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
     names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
+    delimiter, fields = ("\x1f", ["line"]) if layout.aligned else (layout.delimiter, names)
     scan = _scan(
         "read_csv",
         path,
         compression,
         """auto_detect=false, strict_mode=true, quote='"', escape='"'""",
-        f"delim={_literal(layout.delimiter)}, encoding={_literal(options.encoding)}",
+        f"delim={_literal(delimiter)}, encoding={_literal(options.encoding)}",
         f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={_LONGEST_LINE}",
-        _as_text(names),
+        _as_text(fields),
     )
+    if layout.aligned:
+        scan = _split_at_spaces(scan, names)
     notes = [f"{path}: skipped the title {title[:60]!r}" for title in layout.titles]
     if not layout.has_header and options.header is None:
         notes.append(f"{path}: the first row is data; if it is a header, say --header")

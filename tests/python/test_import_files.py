@@ -1,0 +1,186 @@
+"""Files as people have them: the clean file's graph, or a message that names the cause."""
+
+import gzip
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import edgewise as ew
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+IDS = ["007", "7", "null", "NA", "1234567890123456789"]
+CLEAN = "id,label,f\n007,a,1.5\n7,b,2\nnull,a,\nNA,,-4.5\n1234567890123456789,b,5\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+def assert_clean(graph):
+    assert graph.id_of(range(graph.num_nodes)).tolist() == IDS
+    assert (graph.y.tolist(), graph.classes) == ([0, 1, 0, -1, 1], ["a", "b"])
+    assert graph.x.tolist() == [[1.5], [2], [1], [-4.5], [5]]
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "title": "My nodes\n\n" + CLEAN,
+    "padded title": "\ufeffMy nodes,,\r\n,,\r\n" + CLEAN.replace("\n", "\r\n"),
+    "comments": '# made by me, today, "here"\n# 5 rows\n' + CLEAN,
+    "commented header": "# " + CLEAN,
+    "marked header": "#" + CLEAN,
+    "empty rows": CLEAN.replace("\n7", "\n\n,,\n7") + "\n\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "capitals": CLEAN.replace("id,label", "ID,Label"),
+    "markers": CLEAN.replace("a,\n", "a,N/A\n"),
+    "saved index": "".join(f"{n - 1 if n else ''},{r}\n" for n, r in enumerate(CLEAN.split())),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants_give_the_clean_graph(variant, file):
+    assert_clean(ew.from_tables(file(VARIANTS[variant])))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_other_formats_give_the_clean_graph(pack, file):
+    table = pa.table({"id": IDS, "label": ["a", "b", "a", None, "b"], "f": [1.5, 2, None, -4.5, 5]})
+    rows = [{k: v for k, v in row.items() if v is not None} for row in table.to_pylist()]
+    assert_clean(ew.from_tables(file(pack("\n".join(map(json.dumps, rows)).encode()))))
+    pq.write_table(table, parquet := pa.BufferOutputStream())
+    assert_clean(ew.from_tables(file(pack(parquet.getvalue().to_pybytes()))))
+
+
+def test_an_id_is_the_same_in_text_and_in_parquet(file, tmp_path):
+    pq.write_table(pa.table({"src": [7], "dst": [int(IDS[-1])], "tags": [["p"]]}), tmp_path / "e")
+    graph = ew.from_tables(file(CLEAN), tmp_path / "e")
+    assert graph.edge_index.tolist() == [[1], [4]]
+    assert graph.edata["tags"].tolist() == ["[p]"]
+
+
+def test_paths_and_column_names_stay_data(file):
+    file("id\ndecoy\n", "k=1/it's a.csv")
+    name = 'f\'); "drop" {x}'
+    quoted = '"' + name.replace('"', '""') + '"'
+    for path in ("k=1/it's [a].csv", "k=1/it's ?.csv", "k=1/*.csv"):
+        graph = ew.from_tables(file(f"id,{quoted}\n1,2\n", path))
+        assert (graph.id_of([0]).tolist(), graph.num_nodes, graph.feature_names) == ([1], 1, [name])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,2\n2,3\n3,1\n",
+        "1 2\n2 3\n3 1\n",
+        "  1   2\n  2   3\n  3   1\n",
+        "# Nodes: 3\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n3\t1\n",
+        "ann,bob\nbob,cy\ncy,ann\n",
+        "#ann,#bob\n#bob,#cy\n#cy,#ann\n",
+        "id1,id2\nid2,id3\nid3,id1\n",
+        "citing,cited\n1,2\n2,3\n3,1\n",
+        ",a,b\n0,1,2\n1,2,3\n2,3,1\n",
+    ],
+)
+def test_a_first_row_is_neither_lost_nor_invented(content, file):
+    assert ew.from_tables(edges=file(content)).edge_index.tolist() == [[0, 1, 2], [1, 2, 0]]
+
+
+def test_a_header_that_could_be_data_is_asked_about(file):
+    path = file("fan,idol\nann,bob\n")
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        ew.from_tables(edges=path)
+    assert [ew.from_tables(edges=path, header=h).num_edges for h in (True, False)] == [1, 2]
+
+
+def test_a_late_change_of_type_is_not_overlooked(file):
+    rows = "id,f,late\n" + "".join(f"{n},{n % 9},\n" for n in range(120_000))
+    graph = ew.from_tables(file(rows + "007,0.25,3\n"))
+    assert graph.id_of([7, 120_000]).tolist() == ["7", "007"]
+    assert graph.x[-1].tolist() == [0.25, 3]
+    with pytest.raises(ValueError, match=r"table\.csv, row 120001: column 'f' has '12kg'"):
+        ew.from_tables(file(rows + "x,12kg,\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('id,f\n1,"1,234"\n', "'1,234'.*--decimal"),
+        ("id,label\n1,a\n2,NA\n", "--na-label"),
+        ("id,f\n1,2\n2,3,4\n3,4\n", "Line: 3"),
+        ("id,f,f\n1,2,3\n", "2 columns named 'f'"),
+        ("id,f\n\xe9,1\n".encode("latin-1"), "--encoding"),
+        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
+        (b"PAR1 and no more", "cannot read"),
+        ('{"id": 1}\n{"id": \n', "cannot read"),
+        ("\n", "is empty"),
+        ('# 5" disks\n' + CLEAN, "unclosed quote"),
+        ('id,name\n1,a\n2,"b\n3,c\n', "quote"),
+        ("id  f\n1  2\n2  3 4\n3  5\n", "expected 2 fields"),
+    ],
+)
+def test_faults_are_named_in_one_line(content, message, file):
+    with pytest.raises(ValueError, match=message) as caught:
+        ew.from_tables(file(content))
+    assert "table.csv" in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_long_gzip_file_that_is_cut_short_is_refused(file):
+    rows = "".join(f"{n},{n * 7919 % 100_003}\n" for n in range(200_000))
+    whole = gzip.compress(f"src,dst\n{rows}".encode(), 1)
+    for size in (len(whole) // 2, len(whole) // 2 + 1, len(whole) - 9):
+        with pytest.raises(ValueError, match="cannot read"):
+            ew.from_tables(edges=file(whole[:size]))
+
+
+def test_options_settle_what_is_ambiguous(file):
+    assert ew.from_tables(file('id,f\n1,"1,250"\n'), decimal=",").x.tolist() == [[1.25]]
+    labels = file("id,label\n1,US\n2,NA\n")
+    assert ew.from_tables(labels, na_label="missing").y.tolist() == [0, -1]
+    assert ew.from_tables(labels, na_label="class").classes == ["NA", "US"]
+    for encoding in ("latin-1", "utf-16"):
+        path = file("id,f\n\xe9,1\n".encode(encoding))
+        assert ew.from_tables(path, encoding=encoding).id_of([0]).tolist() == ["\xe9"]
+
+
+def test_dates_are_never_guessed(file):
+    path = file("id,iso,local\n1,2024-02-01T01:00:00.5+01:00,01/02/2024\n")
+    with pytest.warns(UserWarning, match="'01/02/2024'.*--date-format"):
+        assert ew.from_tables(path).ndata["local"].tolist() == ["01/02/2024"]
+    graph = ew.from_tables(path, date_format="%d/%m/%Y")
+    midnight = np.datetime64("2024-02-01", "us").astype(int)
+    assert [graph.ndata[name].item() for name in ("local", "iso")] == [midnight, midnight + 500_000]
+    with pytest.raises(ValueError, match="'2023-02-30', which is not a time"):
+        ew.from_tables(file("id,day\n1,2023-02-30\n"), time="day")
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    st.lists(st.floats(-(2.0**127), 2.0**127, width=32), min_size=1, max_size=200),
+    st.sampled_from(["{!r}", "{:.9g}", "{:+.25E}", "{:.50f}"]),
+)
+def test_numbers_are_parsed_as_python_parses_them(tmp_path_factory, values, form):
+    path = tmp_path_factory.getbasetemp() / "numbers.csv"
+    texts = [form.format(value) for value in values]
+    path.write_text("id,f,v\n" + "".join(f'{n},{t},"[1, {t}]"\n' for n, t in enumerate(texts)))
+    expected = np.float32([[float(text), 1, float(text)] for text in texts])
+    np.testing.assert_array_equal(ew.from_tables(path).x, expected)
