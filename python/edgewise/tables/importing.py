@@ -56,8 +56,8 @@ def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None =
     sources = _sources_by_type(nodes, edges)
     if store is not None:
         _core.store_check_target(os.fsencode(store))
-    node_keys = [key for key in sources if len(key) == 1]
-    edge_keys = [key for key in sources if len(key) == 3]
+    node_keys: list[TypeKey] = [key for key in sources if len(key) == 1]
+    edge_keys: list[TypeKey] = [key for key in sources if len(key) == 3]
     edges_add_nodes = options.unknown_nodes == "add" or any(
         (node_type,) not in sources for key in edge_keys for node_type in key[::2]
     )
@@ -193,8 +193,9 @@ def _plain_errors() -> Iterator[None]:
         if message.startswith("cannot read"):
             if re.search(r"KeyboardInterrupt|INTERRUPT Error|Query interrupted", message):
                 raise KeyboardInterrupt from None
-            message = re.split(r"Possible (fixes|Solution)|\n\n|\nLINE |\n\s*file = ", message)[0]
-            message = "; ".join(line[:200] for line in message.splitlines() if line.strip())
+            message = re.split(r"Possible (fixes|Solution)|\nLINE |\n\s*file = ", message)[0]
+            lines = [line.strip()[:200] for line in message.splitlines() if line.strip()]
+            message = "; ".join(lines[:2] + lines[2:][-2:])
             message = message.replace("Invalid Input Error: ", "")
         for pattern, remedy in _REMEDIES.items():
             message += f"; {remedy}" * bool(re.search(pattern, message))

@@ -189,7 +189,7 @@ def connect() -> DuckDBPyConnection:
         "temp_directory": "",
         "enable_external_file_cache": False,
     }
-    return duckdb.connect(config=settings)
+    return duckdb.connect(config=settings).execute("SET enable_progress_bar=false")
 
 
 def _literal(text: str) -> str:

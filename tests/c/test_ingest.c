@@ -1,0 +1,185 @@
+/* The importer on streams of text columns that are made by hand. */
+#include "edgewise/ingest.h"
+#include "ingest/text.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+enum { WIDTH = 3 };
+
+/* A stream that gives one row at a time. */
+typedef struct {
+    const char *const (*rows)[WIDTH]; /* the first has the names, and the last is NULLs */
+    int next, open_batches;
+    struct ArrowSchema fields[WIDTH], *field_pointers[WIDTH];
+} source;
+
+typedef struct {
+    source *from;
+    struct ArrowArray columns[WIDTH], *column_pointers[WIDTH];
+    int32_t offsets[WIDTH][2];
+    const void *buffers[WIDTH][3];
+} row_batch;
+
+static void release_schema(struct ArrowSchema *schema) {
+    schema->release = NULL;
+}
+
+static void release_stream(struct ArrowArrayStream *stream) {
+    assert_int_equal(((source *)stream->private_data)->open_batches, 0);
+    stream->release = NULL;
+}
+
+static void release_batch(struct ArrowArray *batch) {
+    ((row_batch *)batch->private_data)->from->open_batches--;
+    free(batch->private_data);
+    batch->release = NULL;
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema) {
+    source *from = stream->private_data;
+    for (int at = 0; at < WIDTH; at++) {
+        from->fields[at] = (struct ArrowSchema){"u", from->rows[0][at]};
+        from->field_pointers[at] = &from->fields[at];
+    }
+    *schema = (struct ArrowSchema){"+s", .n_children = WIDTH, .children = from->field_pointers,
+                                   .release = release_schema};
+    return 0;
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch) {
+    source *from = stream->private_data;
+    const char *const *row = from->rows[++from->next];
+    row_batch *made = row[0] ? calloc(1, sizeof *made) : NULL;
+    *batch = (struct ArrowArray){0};
+    if (!made) return 0;
+    made->from = from;
+    from->open_batches++;
+    for (int at = 0; at < WIDTH; at++) {
+        made->offsets[at][1] = (int32_t)strlen(row[at]);
+        made->buffers[at][1] = made->offsets[at];
+        made->buffers[at][2] = row[at];
+        made->columns[at] = (struct ArrowArray){1, .n_buffers = 3, .buffers = made->buffers[at]};
+        made->column_pointers[at] = &made->columns[at];
+    }
+    *batch = (struct ArrowArray){1, .n_children = WIDTH, .children = made->column_pointers,
+                                 .release = release_batch, .private_data = made};
+    return 0;
+}
+
+static const char *const people[][WIDTH] = {{"id", "age", "team"}, {"ann", " 30", "red"},
+                                            {"", "", ""},          {"7", "NA", ""},
+                                            {"cy", "4e1", "blue"}, {0}};
+static const char *const calls[][WIDTH] = {
+    {"src", "dst", "hours"}, {"ann", "7", "1,5"}, {"cy", "dee", "2"}, {"cy", "7", "3"}, {0}};
+
+static ew_status add(ew_importer *importer, bool edges, ew_error *error) {
+    const ew_use node_uses[] = {
+        {0, EW_ROLE_ID, "id"}, {1, EW_ROLE_FEATURE, "age", "x"}, {2, EW_ROLE_LABEL, "y"}};
+    const ew_use edge_uses[] = {{0, EW_ROLE_SOURCE, "src"},
+                                {1, EW_ROLE_DESTINATION, "dst"},
+                                {2, EW_ROLE_FEATURE, "hours", "edge_attr", .decimal_comma = true}};
+    const char *const triple[] = {"person", "calls", "person"};
+    source from = {edges ? calls : people};
+    struct ArrowArrayStream stream = {get_schema, get_next, NULL, release_stream, &from};
+    ew_table *table;
+    ew_survey surveys[WIDTH];
+    assert_int_equal(ew_table_open(&stream, &(ew_table_options){"it", .trim = true}, &table, NULL),
+                     EW_OK);
+    assert_int_equal(ew_table_survey(table, surveys, NULL), EW_OK);
+    assert_int_equal(surveys[2].seen[EW_SEEN_COMMA_REAL], edges);
+    ew_status status =
+        edges ? ew_importer_add_edges(importer, triple, table, edge_uses, WIDTH, error)
+              : ew_importer_add_nodes(importer, "person", table, node_uses, WIDTH, error);
+    ew_table_close(table);
+    return status;
+}
+
+static ew_status import(ew_import_options options, ew_graph *graph, ew_error *error) {
+    ew_importer *importer;
+    EWI_TRY(ew_importer_create(&options, &importer, error));
+    ew_status status = add(importer, false, error);
+    if (status == EW_OK) status = add(importer, true, error);
+    assert_int_equal(ew_importer_finish(importer, graph, NULL) == EW_OK, status == EW_OK);
+    ew_importer_release(importer);
+    return status;
+}
+
+#define assert_holds(array, type, ...)                                                             \
+    do {                                                                                           \
+        const type expected[] = {__VA_ARGS__};                                                     \
+        assert_int_equal(ew_array_bytes(&(array)), sizeof expected);                               \
+        assert_memory_equal((array).data, expected, sizeof expected);                              \
+    } while (0)
+
+static void builds_a_graph_and_completes_it(void **state) {
+    (void)state;
+    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    assert_int_equal(import((ew_import_options){.unknown_nodes = EW_UNKNOWN_ADD}, &graph, NULL),
+                     EW_OK);
+    assert_int_equal(ew_graph_make_undirected(&graph, &(ew_undirected_options){0}, NULL), EW_OK);
+    assert_holds(graph.node_sets->columns.items[0].values, float, 30, 35, 40, 35);
+    assert_holds(graph.node_sets->columns.items[1].values, int64_t, 1, -1, 0, -1);
+    const ew_csc *csc = ew_adjacency_csc(graph.relations->adjacency);
+    assert_holds(csc->offsets, int64_t, 0, 1, 3, 5, 6);
+    assert_holds(csc->indices, int32_t, 1, 0, 2, 1, 3, 2);
+    assert_holds(csc->edge_ids, int32_t, 3, 0, 2, 4, 5, 1);
+    assert_holds(graph.relations->columns.items[0].values, float, 1.5F, 2, 3, 1.5F, 3, 2);
+}
+
+static bool never(void *context) {
+    (void)context;
+    return false;
+}
+
+static void a_failure_is_named_and_leaks_nothing(void **state) {
+    (void)state;
+    const struct {
+        ew_import_options options;
+        const char *message;
+    } cases[] = {
+        {{0}, "it, row 2: the destination 'dee' is not among the ids of type 'person'"},
+        {{.fill = EW_FILL_FAIL},
+         "it, row 3: column 'age' has 'NA', which is not finite, and filling is turned off"},
+        {{.proceed = never}, "the import was stopped"},
+    };
+    for (size_t at = 0; at < EWI_COUNT_OF(cases); at++) {
+        ew_graph graph;
+        ew_error error;
+        assert_int_not_equal(import(cases[at].options, &graph, &error), EW_OK);
+        assert_string_equal(error.message, cases[at].message);
+    }
+}
+
+/* The text is not terminated, so a sanitizer sees any read past it. */
+static void random_text_parses_as_strtod_does(void **state) {
+    (void)state;
+    static const char letters[] = "0011223456789..--+e[], :T";
+    for (uint64_t stream = 1, trial = 0; trial < 200000; trial++) {
+        char ended[32] = {0}, *rest;
+        int64_t size = 1 + ewi_random_below(&stream, trial % 2 ? 6 : 30), time;
+        for (int64_t at = 0; at < size; at++)
+            ended[at] = letters[ewi_random_below(&stream, sizeof letters - 1)];
+        EWI_MEMORY char *bytes = memcpy(ewi_calloc((size_t)size, 1, NULL), ended, (size_t)size);
+        ewi_id text = {bytes, size};
+        double ours, theirs = strtod(ended, &rest);
+        bool parsed = ewi_parse_real(text, '.', &ours);
+        assert_int_equal(parsed, !*rest && *ended != ' ');
+        assert_true(!parsed || (float)ours == (float)theirs);
+        assert_true(!parsed ||
+                    (ewi_parse_list(text, NULL, 0) < 0 && !ewi_parse_time(text, NULL, &time)));
+        assert_true(ewi_parse_list(text, NULL, 0) < size);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(builds_a_graph_and_completes_it),
+        cmocka_unit_test(a_failure_is_named_and_leaks_nothing),
+        cmocka_unit_test(random_text_parses_as_strtod_does),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
