@@ -23,20 +23,22 @@ typedef struct {
     int32_t *winners, *partial_winners;
 } ewi_spmm_args;
 
-/* Memory to ask for little by little while arithmetic goes on. */
-typedef struct {
-    const char *start, *end;
-} ewi_range;
+enum { EWI_MOST_WISHES = 4096 }; /* more lines than this would not stay in the cache */
 
+/* Cache lines to ask for, one at a time, while arithmetic goes on. */
 typedef struct {
-    ewi_range *next, *end;
-    int64_t lines;
+    int64_t count;
+    const char *lines[EWI_MOST_WISHES];
 } ewi_wishes;
 
-static inline void ewi_wish_for(ewi_wishes *wishes, const float *start, int64_t count) {
-    const char *first_line = (const char *)start - (uintptr_t)start % EWI_CACHE_LINE;
-    *wishes->end++ = (ewi_range){first_line, (const char *)(start + count)};
-    wishes->lines += ewi_ceil_div((const char *)(start + count) - first_line, EWI_CACHE_LINE);
+static inline void ewi_wish_for(ewi_wishes *restrict wishes, const float *start, int64_t count) {
+    const char *first = (const char *)start - (uintptr_t)start % EWI_CACHE_LINE;
+    int64_t lines = ewi_min(ewi_ceil_div((const char *)(start + count) - first, EWI_CACHE_LINE),
+                            EWI_MOST_WISHES - wishes->count);
+    const char **to = wishes->lines + wishes->count;
+    for (int64_t line = 0; line < lines; line++)
+        to[line] = first + line * EWI_CACHE_LINE;
+    wishes->count += lines;
 }
 
 /* out = activation(inputs * weights + bias), for a few rows. */
@@ -81,8 +83,8 @@ typedef struct {
     void (*spmm_merge)(const ewi_spmm_args *args, ewi_hub hub);
     /* Only for float32 in vectors, at any width. */
     int panel_width, widest_chunk;
-    void (*linear)(const ewi_linear_args *args, ewi_wishes *wishes);
-    void (*linear_gradient)(const ewi_gradient_args *args, ewi_wishes *wishes);
+    void (*linear)(const ewi_linear_args *args, const ewi_wishes *wishes);
+    void (*linear_gradient)(const ewi_gradient_args *args, const ewi_wishes *wishes);
 } ewi_kernels;
 
 #define EWI_ANY_WIDTH INT64_MAX

@@ -57,8 +57,8 @@ static void run_segment(void *context, int64_t begin, int64_t end, int thread) {
     for (int64_t first = begin; first < end; first += EWI_GRADIENT_ROWS) {
         ewi_gradient_args part = rows_of(&whole, first, end);
         ewi_gradient_args next = rows_of(&whole, first + part.rows, end);
-        ewi_range ranges[4];
-        ewi_wishes wishes = {ranges, ranges};
+        ewi_wishes wishes;
+        wishes.count = 0;
         if (part.grad_inputs) ewi_wish_for(&wishes, part.grad_inputs, part.rows * part.depth);
         if (next.relu_out) ewi_wish_for(&wishes, next.relu_out, next.rows * next.outputs);
         ewi_wish_for(&wishes, next.grad_out, next.rows * next.outputs);

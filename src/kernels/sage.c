@@ -10,7 +10,6 @@ enum {
     BLOCK_ROWS = 16 * STRIP_ROWS,
     /* Beyond this degree, aggregation has enough loads in flight to be done first, by itself. */
     INTERLEAVED_DEGREE = EWI_TILE_EDGES / STRIP_ROWS,
-    MOST_WISHES = EWI_TILE_EDGES + STRIP_ROWS + 1,
 };
 
 typedef struct {
@@ -62,9 +61,9 @@ static void run_block(void *context, int64_t begin, int64_t end, int thread) {
     ewi_spmm_args aggregation = job->aggregation;
     ewi_linear_args linear = job->linear;
     ewi_tile tile;
-    ewi_range ranges[MOST_WISHES];
-    prepare_strip(job, begin, ewi_min(STRIP_ROWS, end - begin), &tile,
-                  &(ewi_wishes){ranges, ranges});
+    ewi_wishes wishes;
+    wishes.count = 0;
+    prepare_strip(job, begin, ewi_min(STRIP_ROWS, end - begin), &tile, &wishes);
     for (int64_t first = begin; first < end; first += STRIP_ROWS) {
         int64_t rows = ewi_min(STRIP_ROWS, end - first), next = first + rows;
         float *inputs =
@@ -75,7 +74,7 @@ static void run_block(void *context, int64_t begin, int64_t end, int thread) {
             memcpy(inputs + at * linear.depth + job->source_width, root_of(job->layer, first + at),
                    (size_t)job->root_width * sizeof *inputs);
 
-        ewi_wishes wishes = {ranges, ranges};
+        wishes.count = 0;
         if (next < end) prepare_strip(job, next, ewi_min(STRIP_ROWS, end - next), &tile, &wishes);
         linear.rows = rows;
         linear.first_row = first;

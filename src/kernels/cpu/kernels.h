@@ -14,8 +14,8 @@ enum {
     /* A band of 64 rows has to stay in the first-level cache. */
     CHUNK_VECTORS = EWI_VECTOR_BYTES == 64 ? 8 : MOST_VECTORS,
 };
-void KERNEL(linear)(const ewi_linear_args *args, ewi_wishes *wishes);
-void KERNEL(linear_gradient)(const ewi_gradient_args *args, ewi_wishes *wishes);
+void KERNEL(linear)(const ewi_linear_args *args, const ewi_wishes *wishes);
+void KERNEL(linear_gradient)(const ewi_gradient_args *args, const ewi_wishes *wishes);
 #endif
 
 #endif

@@ -8,21 +8,28 @@
 enum {
     PANEL_WIDTH = PANEL_VECTORS * LANES,
     BLOCK_ROWS = 6,
-    STEP_DEPTH = 32,
+    STEP_DEPTH = 16,
+    GRANTS_PER_STEP = 3,
+    GRANTS_PER_SUM = 8,
     WORD = EWI_GRADIENT_ROWS,
     HALF_WORD = WORD / 2,
 };
 
-EWI_INLINE void grant(ewi_wishes *wishes, int64_t lines) {
-    ewi_range *range = wishes->next;
-    for (; range < wishes->end; range++) {
-        const char *line = range->start;
-        for (; lines && line < range->end; lines--, line += EWI_CACHE_LINE)
-            __builtin_prefetch(line, 0, 2);
-        range->start = line;
-        if (!lines) break;
-    }
-    wishes->next = range;
+/* Spreads the wishes evenly over a number of steps, with no branch: some are granted twice. */
+typedef struct {
+    const char *const *lines;
+    uint64_t progress, pace; /* in 2^-32 of a wish */
+} granter;
+
+static granter granter_for(const ewi_wishes *wishes, int64_t steps) {
+    static const char *const nothing[] = {""};
+    uint64_t pace = ((uint64_t)wishes->count << 32) / (uint64_t)(steps + 1);
+    return (granter){wishes->count ? wishes->lines : nothing, 0, pace};
+}
+
+EWI_INLINE void grant(granter *wishes) {
+    __builtin_prefetch(wishes->lines[wishes->progress >> 32], 0, 2);
+    wishes->progress += wishes->pace;
 }
 
 /* Keeps each element by a hash of the key, its row and its column. */
@@ -39,63 +46,71 @@ EWI_INLINE vec drop_out(const ewi_linear_args *args, int64_t row, int64_t column
     return choose(kept, value * (1 / (1 - args->dropout)), splat(0));
 }
 
-EWI_INLINE void write_block(const ewi_linear_args *args, int64_t first_row, int64_t column,
-                            vec sums[BLOCK_ROWS][PANEL_VECTORS]) {
-    int64_t width = ewi_min(PANEL_WIDTH, args->outputs - column);
+/* Writes a block that needs dropout or lies over the edge of the result. */
+static void finish_block(const ewi_linear_args *args, int64_t first_row, int64_t column,
+                         vec block[BLOCK_ROWS][PANEL_VECTORS]) {
+    size_t bytes = (size_t)ewi_min(PANEL_WIDTH, args->outputs - column) * sizeof(float);
     for (int64_t row = 0; row < ewi_min(BLOCK_ROWS, args->rows - first_row); row++) {
-        vec *values = sums[row];
-        float *to = args->out + (first_row + row) * args->outputs + column;
-        EACH(at, PANEL_VECTORS) {
-            if (args->relu) values[at] = choose(values[at] < 0, splat(0), values[at]);
-            if (args->dropout > 0)
-                values[at] = drop_out(args, first_row + row, column + at * LANES, values[at]);
-            if (width == PANEL_WIDTH) store(to + at * LANES, values[at]);
-        }
-        if (width < PANEL_WIDTH) memcpy(to, values, (size_t)width * sizeof *to);
+        for (int64_t at = 0; args->dropout > 0 && at < PANEL_VECTORS; at++)
+            block[row][at] = drop_out(args, first_row + row, column + at * LANES, block[row][at]);
+        memcpy(args->out + (first_row + row) * args->outputs + column, block[row], bytes);
     }
 }
 
-static void multiply_block(const ewi_linear_args *restrict args, int64_t first_row, int64_t column,
-                           ewi_wishes *restrict wishes, int64_t lines_per_step) {
-    int64_t depth = args->depth;
-    const float *weights = args->panels + column * (depth + 1), *rows[BLOCK_ROWS];
-    vec sums[BLOCK_ROWS][PANEL_VECTORS], results[BLOCK_ROWS][PANEL_VECTORS];
+EWI_INLINE void add_input(const float *const *rows, int64_t input, const float *weights,
+                          vec sums[BLOCK_ROWS][PANEL_VECTORS]) {
+    EACH(row, BLOCK_ROWS) {
+        EACH(at, PANEL_VECTORS) {
+            sums[row][at] += rows[row][input] * load(weights + input * PANEL_WIDTH + at * LANES);
+        }
+    }
+}
+
+EWI_INLINE void multiply_block(const ewi_linear_args *restrict args, int64_t first_row,
+                               int64_t column, granter *restrict wishes) {
+    int64_t depth = args->depth, input = 0;
+    const float *bias = args->panels + column * (depth + 1), *rows[BLOCK_ROWS];
+    float *outs[BLOCK_ROWS];
+    vec sums[BLOCK_ROWS][PANEL_VECTORS];
     EACH(row, BLOCK_ROWS) {
         int64_t present = ewi_min(first_row + row, args->rows - 1);
         rows[row] = args->inputs + present * depth;
-        __builtin_prefetch(args->out + present * args->outputs + column, 1);
+        outs[row] = args->out + present * args->outputs + column;
+        __builtin_prefetch(outs[row], 1);
         EACH(at, PANEL_VECTORS) {
-            sums[row][at] = load(weights + at * LANES);
+            sums[row][at] = load(bias + at * LANES);
         }
     }
-    for (int64_t input = 0; input < depth;) {
-        grant(wishes, lines_per_step);
+    while (input < depth) {
+        EACH(step, GRANTS_PER_STEP) {
+            grant(wishes);
+        }
         int64_t end = ewi_min(input + STEP_DEPTH, depth);
-#pragma GCC unroll 2
-        for (; input < end; input++) {
-            weights += PANEL_WIDTH;
-            EACH(row, BLOCK_ROWS) {
-                EACH(at, PANEL_VECTORS) {
-                    sums[row][at] += rows[row][input] * load(weights + at * LANES);
-                }
-            }
-        }
+#pragma GCC unroll 1 /* unrolled, the sums no longer stay in registers */
+        do
+            add_input(rows, input, bias + PANEL_WIDTH, sums);
+        while (++input < end);
     }
+
+    vec floor = splat(args->relu ? 0 : -INFINITY), results[BLOCK_ROWS][PANEL_VECTORS];
+    bool complete = column + PANEL_WIDTH <= args->outputs && !(args->dropout > 0);
     EACH(row, BLOCK_ROWS) {
         EACH(at, PANEL_VECTORS) {
-            results[row][at] = sums[row][at];
+            vec value = choose(sums[row][at] < floor, splat(0), sums[row][at]);
+            store((complete ? outs[row] : (float *)results[row]) + at * LANES, value);
         }
     }
-    write_block(args, first_row, column, results);
+    if (!complete) finish_block(args, first_row, column, results);
 }
 
-void KERNEL(linear)(const ewi_linear_args *args, ewi_wishes *wishes) {
-    int64_t steps = ewi_ceil_div(args->outputs, PANEL_WIDTH) *
-                    ewi_ceil_div(args->rows, BLOCK_ROWS) * ewi_ceil_div(args->depth, STEP_DEPTH);
-    int64_t lines_per_step = ewi_ceil_div(wishes->lines, ewi_max(steps, 1));
+void KERNEL(linear)(const ewi_linear_args *args, const ewi_wishes *wishes) {
+    int64_t blocks =
+        ewi_ceil_div(args->outputs, PANEL_WIDTH) * ewi_ceil_div(args->rows, BLOCK_ROWS);
+    granter pending =
+        granter_for(wishes, blocks * GRANTS_PER_STEP * ewi_ceil_div(args->depth, STEP_DEPTH));
     for (int64_t column = 0; column < args->outputs; column += PANEL_WIDTH)
         for (int64_t row = 0; row < args->rows; row += BLOCK_ROWS)
-            multiply_block(args, row, column, wishes, lines_per_step);
+            multiply_block(args, row, column, &pending);
 }
 
 /* The part of the gradient that counts, and where it is not zero. */
@@ -159,36 +174,36 @@ typedef struct {
     vec *sums;
 } sparse_product;
 
-EWI_INLINE void add_band_rows(sparse_product product, int64_t vectors, ewi_wishes *restrict wishes,
-                              int64_t lines_per_step) {
+EWI_INLINE void add_band_rows(sparse_product product, int64_t vectors, granter *restrict wishes) {
     for (int64_t index = 0; index < product.count; index++) {
         vec *to = product.sums + index * vectors, sums[MOST_VECTORS];
         const float *factors = product.factors + index * product.sum_step;
-        grant(wishes, lines_per_step);
-        EACH(at, vectors) {
-            sums[at] = to[at];
+        EACH(step, GRANTS_PER_SUM) {
+            grant(wishes);
         }
-        ewi_prefetch_range(to + 2 * vectors, vectors * (int64_t)sizeof(vec));
+        EACH(at, vectors) {
+            sums[at] = splat(0);
+        }
         for (uint64_t bits = product.patterns[index]; bits; bits &= bits - 1) {
             int64_t row = __builtin_ctzll(bits);
             const vec *from = product.band + row * vectors;
+            __asm__("" : "+r"(from)); /* one base register makes each multiply-add one operation */
             float factor = factors[row * product.band_step];
             EACH(at, vectors) {
                 sums[at] += factor * from[at];
             }
         }
         EACH(at, vectors) {
-            to[at] = sums[at];
+            to[at] += sums[at];
         }
     }
 }
 
-static void multiply_sparse(sparse_product product, int64_t vectors, ewi_wishes *wishes,
-                            int64_t lines_per_step) {
-    WITH_VECTORS(vectors, CHUNK_VECTORS, add_band_rows(product, VECTORS, wishes, lines_per_step))
+static void multiply_sparse(sparse_product product, int64_t vectors, granter *restrict wishes) {
+    WITH_VECTORS(vectors, CHUNK_VECTORS, add_band_rows(product, VECTORS, wishes))
 }
 
-void KERNEL(linear_gradient)(const ewi_gradient_args *args, ewi_wishes *wishes) {
+void KERNEL(linear_gradient)(const ewi_gradient_args *args, const ewi_wishes *wishes) {
     int64_t outputs = args->outputs, depth = args->depth, width = args->chunk,
             vectors = width / LANES;
     int64_t stride = ewi_gradient_stride(outputs), words = ewi_ceil_div(outputs, WORD);
@@ -197,7 +212,7 @@ void KERNEL(linear_gradient)(const ewi_gradient_args *args, ewi_wishes *wishes) 
     sparse_gradient sparse = {args->scratch, stride, {bits, bits + stride}};
     int64_t steps =
         ewi_ceil_div(depth, width) * (outputs + (args->weight ? words * args->rows : 0));
-    int64_t lines_per_step = ewi_ceil_div(wishes->lines, ewi_max(steps, 1));
+    granter pending = granter_for(wishes, steps * GRANTS_PER_SUM);
     uint64_t patterns[WORD];
     sift_gradient(args, sparse);
 
@@ -218,7 +233,7 @@ void KERNEL(linear_gradient)(const ewi_gradient_args *args, ewi_wishes *wishes) 
                 stride,
                 (const vec *)band,
                 (vec *)(args->grad_weight + first * outputs + output * width)};
-            multiply_sparse(product, vectors, wishes, lines_per_step);
+            multiply_sparse(product, vectors, &pending);
         }
     }
     for (int64_t first = 0; args->weight && first < depth; first += width) {
@@ -235,7 +250,7 @@ void KERNEL(linear_gradient)(const ewi_gradient_args *args, ewi_wishes *wishes) 
                 1,
                 (const vec *)(args->weight + first * outputs + output * width),
                 (vec *)band};
-            multiply_sparse(product, vectors, wishes, lines_per_step);
+            multiply_sparse(product, vectors, &pending);
         }
         for (int64_t row = 0; row < args->rows; row++)
             memcpy(args->grad_inputs + row * depth + first, band + row * width,
