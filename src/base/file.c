@@ -154,7 +154,7 @@ ew_status ewi_vector_in_file(const char *folder, ew_dtype dtype, int64_t length,
     EWI_SCOPED(close_descriptor) int descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor >= 0) unlink(path);
     /* Claiming the space now makes a full disk an error, and not a signal at some later write. */
-    if (descriptor < 0 || (errno = posix_fallocate(descriptor, 0, bytes)))
-        return EWI_FAIL_IO(error, "cannot write in %s", folder);
+    if (descriptor >= 0) errno = posix_fallocate(descriptor, 0, bytes);
+    if (descriptor < 0 || errno) return EWI_FAIL_IO(error, "cannot write in %s", folder);
     return map_array(descriptor, MAP_SHARED, path, shaped, vector, error);
 }

@@ -67,8 +67,8 @@ EWI_INLINE void find_hashed(const ew_dictionary *dictionary, bool textual, const
             count += !found;
         }
     }
-    while (count--)
-        nodes[pending[count]] = -1;
+    for (int turn = 0; turn < count; turn++)
+        nodes[pending[turn]] = -1;
 }
 
 static void find_direct(const ew_dictionary *dictionary, const int64_t *ids, int count,

@@ -44,7 +44,8 @@ EWI_INLINE bool ewi_id_number(ewi_id id, int64_t *number) {
 
 /* For two texts or two numbers. */
 static inline bool ewi_same_id(ewi_id a, ewi_id b) {
-    return a.value == b.value && (!a.text || memcmp(a.text, b.text, (size_t)a.value) == 0);
+    return a.value == b.value &&
+           (!a.text || !b.text || memcmp(a.text, b.text, (size_t)a.value) == 0);
 }
 
 /* One of strings that have been checked. */

@@ -62,13 +62,13 @@ static bool convert_list(ewi_cells cells, int64_t row, int32_t length, float *va
                            values);
 }
 
-static bool convert(const ewi_rows *rows, const ew_use *use, int64_t row, int count, float *values,
-                    int64_t list_stride) {
+static bool convert(const ewi_rows *rows, const ew_use *use, int64_t first, int count,
+                    float *values, int64_t list_stride) {
     ewi_cells cells = ewi_cells_of(rows, use->column);
     if (!use->length)
-        return convert_numbers(cells, row, count, use->decimal_comma ? ',' : '.', values);
+        return convert_numbers(cells, first, count, use->decimal_comma ? ',' : '.', values);
     for (int at = 0; at < count; at++)
-        if (!convert_list(cells, row + at, use->length, values + at * list_stride)) return false;
+        if (!convert_list(cells, first + at, use->length, values + at * list_stride)) return false;
     return true;
 }
 
@@ -109,7 +109,7 @@ static void flush_tile(tile *held, float *restrict out, int rows, int64_t width)
     held->columns = 0;
 }
 
-static bool write_tile(conversion *job, int64_t first, int rows) {
+static bool write_tile(conversion *job, int64_t first, int count) {
     float *out = job->matrix + first * job->width;
     tile held;
     held.columns = 0;
@@ -118,13 +118,13 @@ static bool write_tile(conversion *job, int64_t first, int rows) {
         const ewi_binding *binding = &job->sheet->bindings[at];
         if (binding->builder != job->builder) continue;
         bool list = binding->use.length;
-        if (list || held.columns == TILE_COLUMNS) flush_tile(&held, out, rows, job->width);
+        if (list || held.columns == TILE_COLUMNS) flush_tile(&held, out, count, job->width);
         if (held.columns == 0) held.first_element = binding->element;
         float *to = list ? out + binding->element : held.values[held.columns++];
-        if (!convert(job->rows, &binding->use, first, rows, to, job->width)) return false;
+        if (!convert(job->rows, &binding->use, first, count, to, job->width)) return false;
     }
-    flush_tile(&held, out, rows, job->width);
-    if (all_finite(out, rows * job->width)) return true;
+    flush_tile(&held, out, count, job->width);
+    if (all_finite(out, count * job->width)) return true;
     job->has_gaps = true;
     return !job->refuse_gaps;
 }

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "graph/adjacency.h"
 #include "ingest/sheet.h"
+#include "ingest/shortcuts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum { ROWS_AT_ONCE = 1 << 18, LOOKUP_GRAIN = 16 * EWI_ID_GROUP, OWNER_SIZE = 12
 typedef struct {
     char *name;
     ew_dictionary ids;
+    ewi_shortcuts shortcuts;
     ewi_sheet sheet;
     bool has_table, has_edges;
 } node_type;
@@ -88,11 +90,11 @@ static ew_status find_relation(ew_importer *importer, const char *const triple[3
     return ewi_vector_create(EW_INT32, 0, &added->ends[1], error);
 }
 
-static void look_up_group(const ew_dictionary *ids, ewi_cells cells, int64_t row, int count,
+static void look_up_group(const node_type *type, ewi_cells cells, int64_t row, int count,
                           int32_t *nodes) {
     const int64_t *numbers = ewi_plain_values(cells, EWI_SIGNED, sizeof *numbers);
     if (numbers) {
-        ewi_find_numbers(ids, numbers + row, count, nodes);
+        ewi_shortcuts_find(&type->shortcuts, &type->ids, NULL, numbers + row, count, nodes);
         return;
     }
     ewi_id wanted[EWI_ID_GROUP];
@@ -101,7 +103,7 @@ static void look_up_group(const ew_dictionary *ids, ewi_cells cells, int64_t row
     if (!ewi_read_texts(cells, row, count, wanted))
         for (int at = 0; at < count; at++)
             ewi_cell_id(ewi_cell_at(cells, row + at, room[at]), &wanted[at]);
-    ewi_find_ids(ids, wanted, count, nodes);
+    ewi_shortcuts_find(&type->shortcuts, &type->ids, wanted, NULL, count, nodes);
 }
 
 static void look_up_ends(void *context, int64_t begin, int64_t end, int thread) {
@@ -112,7 +114,7 @@ static void look_up_ends(void *context, int64_t begin, int64_t end, int thread) 
         ewi_cells cells = ewi_cells_of(&in->rows, in->columns[side]);
         int32_t *nodes = in->nodes[side];
         for (int64_t row = begin; row < end; row += EWI_ID_GROUP)
-            look_up_group(&in->types[side]->ids, cells, row, (int)ewi_min(end - row, EWI_ID_GROUP),
+            look_up_group(in->types[side], cells, row, (int)ewi_min(end - row, EWI_ID_GROUP),
                           nodes + row);
         for (int64_t row = begin; row < end; row++)
             signs |= nodes[row];
@@ -187,6 +189,8 @@ static ew_status take_rows(reading *in, ew_error *error) {
         ew_array *ends = in->edges->ends;
         for (int side = 0; side < 2; side++) {
             EWI_TRY(ewi_array_reserve(&ends[side], ends[side].shape[0] + count, error));
+            node_type *type = in->types[side];
+            EWI_TRY(ewi_shortcuts_update(&type->shortcuts, &type->ids, error));
             in->nodes[side] = (int32_t *)ends[side].data + ends[side].shape[0];
         }
         in->any_unknown = false;
@@ -350,6 +354,7 @@ void ew_importer_release(ew_importer *importer) {
     for (int32_t at = 0; at < importer->num_types; at++) {
         free(importer->types[at].name);
         ew_dictionary_release(&importer->types[at].ids);
+        ew_array_release(&importer->types[at].shortcuts.buckets);
         ewi_sheet_release(&importer->types[at].sheet);
     }
     for (int32_t at = 0; at < importer->num_relations; at++) {

@@ -101,7 +101,7 @@ bool ewi_parse_feature(ewi_id text, char point, float *value) {
     else if (ewi_spells_missing(text))
         *value = NAN;
     else if (ewi_is_one_of(text, "true false"))
-        *value = lower(text.text[0]) == 't';
+        *value = lower(text.text[0]) == 't' ? 1.0F : 0.0F;
     else
         return false;
     return true;
@@ -129,8 +129,8 @@ int64_t ewi_parse_list(ewi_id text, float *values, int64_t room) {
 
 /* Takes one of the `separators`, unless that is NULL, and then exactly `digits` digits. */
 static bool take_field(const char **at, const char *separators, int digits, int *value) {
-    const char *next = *at;
-    if (separators && (!*next || !strchr(separators, *next++))) return false;
+    if (separators && (!**at || !strchr(separators, **at))) return false;
+    const char *next = *at + (separators != NULL);
     int number = 0;
     for (; digits--; next++) {
         if (!is_digit(*next)) return false;

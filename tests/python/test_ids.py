@@ -90,3 +90,21 @@ def test_a_table_with_no_empty_slot_or_wild_ones_is_survived(filler):
         -1,
         -1,
     ]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda n: n * 2**40,
+        lambda n: "\0x"[n % 2] * (n % 3) + f"{n // 60:x}" + "\0z"[n % 4 // 2] * (n % 60),
+    ],
+)
+@pytest.mark.parametrize("listed", [True, False])
+def test_edges_find_their_nodes_among_many_similar_ids(spell, listed):
+    ids = pa.array(dict.fromkeys(map(spell, range(60_000))))
+    ends = np.random.default_rng(0).integers(0, len(ids), (2, 100_000))
+    edges = pa.table({"src": ids.take(ends[0]), "dst": ids.take(ends[1])})
+    graph = ew.from_tables(pa.table({"id": ids}) if listed else None, edges.to_reader(9_000))
+    assert graph.id_of(graph.edge_index).tolist() == [end.to_pylist() for end in edges.columns]
+    with pytest.raises(ValueError, match="source '-1'"):
+        ew.from_tables(pa.table({"id": ids}), pa.table({"src": ["-1"], "dst": ids[:1]}))

@@ -253,6 +253,9 @@ def test_a_failing_stream_is_not_taken_for_a_short_one(tmp_path):
 
 def test_types_have_ids_of_their_own():
     buys = pd.DataFrame({"user": [2, 1], "item": [1, 1]})
-    graph = ew.from_tables({"user": pl.DataFrame({"id": [1, 2]})}, {("user", "buys", "item"): buys})
+    with pytest.warns(UserWarning, match="'item' has no table"):
+        graph = ew.from_tables(
+            {"user": pl.DataFrame({"id": [1, 2]})}, {("user", "buys", "item"): buys}
+        )
     assert graph["buys"].edge_index.tolist() == [[1, 0], [0, 0]]
     assert graph.types_of([1, 2]) == [["user", "item"], ["user"]]

@@ -142,6 +142,11 @@ class _Import:
                 _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
                 self.notes += _suspicions(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]
+        if any(len(key) == 1 for key in self.sources):
+            tableless = [name for name in graph.node_types if (name,) not in self.sources]
+            self.notes += [
+                f"node type {n!r} has no table, so edges gave its ids" for n in tableless
+            ]
         if doubts:
             graph.gdata[CANDIDATES] = doubts
         return graph
