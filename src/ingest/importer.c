@@ -94,7 +94,7 @@ static void look_up_group(const node_type *type, ewi_cells cells, int64_t row, i
                           int32_t *nodes) {
     const int64_t *numbers = ewi_plain_values(cells, EWI_SIGNED, sizeof *numbers);
     if (numbers) {
-        ewi_shortcuts_find(&type->shortcuts, &type->ids, NULL, numbers + row, count, nodes);
+        ewi_find_numbers(&type->ids, numbers + row, count, nodes);
         return;
     }
     ewi_id wanted[EWI_ID_GROUP];
@@ -103,7 +103,7 @@ static void look_up_group(const node_type *type, ewi_cells cells, int64_t row, i
     if (!ewi_read_texts(cells, row, count, wanted))
         for (int at = 0; at < count; at++)
             ewi_cell_id(ewi_cell_at(cells, row + at, room[at]), &wanted[at]);
-    ewi_shortcuts_find(&type->shortcuts, &type->ids, wanted, NULL, count, nodes);
+    ewi_shortcuts_find(&type->shortcuts, &type->ids, wanted, count, nodes);
 }
 
 static void look_up_ends(void *context, int64_t begin, int64_t end, int thread) {

@@ -1,9 +1,15 @@
 /* Each id has one bucket, a cache line of four 96-bit keys and their nodes. An id that found its
- * bucket full, or came later, is left to the dictionary. A key is the id itself if that is a number
- * or up to 12 bytes of text. Longer text is told apart by 88 bits of hash. */
+ * bucket full, or came later, is left to the dictionary. A key is the id itself if that has 4 to
+ * 12 bytes. Other ids are told apart by 88 bits of hash. */
 #include "ingest/shortcuts.h"
 
-enum { WAYS = 4, IDS_PER_BUCKET = 2, FEWEST_IDS = 1 << 14, INLINE_BYTES = 12 };
+enum {
+    WAYS = 4,
+    IDS_PER_BUCKET = 2,
+    FEWEST_IDS = 1 << 14,
+    INLINE_BYTES = 12,
+    PREFETCH_DISTANCE = 48
+};
 
 typedef struct {
     uint64_t low[WAYS];
@@ -19,7 +25,9 @@ typedef struct {
 } key;
 
 /* Short text ends the key and has zeros before it, so a hash is marked by a last byte of zero. */
-EWI_INLINE key key_of_text(ewi_id id) {
+EWI_INLINE key key_of(ewi_id id) {
+    char room[EWI_SPELLING_SIZE];
+    if (!id.text) id = ewi_id_spelled(id, room);
     size_t size = (size_t)id.value;
     if (size < 4 || size > INLINE_BYTES || !id.text[0] || !id.text[size - 1])
         return (key){ewi_hash(id.text, size, 1), (uint32_t)(ewi_hash(id.text, size, 2) >> 40)};
@@ -28,22 +36,9 @@ EWI_INLINE key key_of_text(ewi_id id) {
                  (uint32_t)ewi_word_at(id.text + size - 4, 4)};
 }
 
-EWI_INLINE key key_of(const ewi_shortcuts *shortcuts, ewi_id id) {
-    if (shortcuts->textual) {
-        char room[EWI_SPELLING_SIZE];
-        return key_of_text(id.text ? id : ewi_id_spelled(id, room));
-    }
-    int64_t number;
-    bool numeric = ewi_id_number(id, &number);
-    return (key){(uint64_t)number, !numeric};
-}
-
 EWI_INLINE bucket *bucket_of(const ewi_shortcuts *shortcuts, key wanted) {
     ewi_id mixed = {NULL, (int64_t)(wanted.low + wanted.high * EWI_GOLDEN_GAMMA)};
-    bucket *home =
-        (bucket *)shortcuts->buckets.data + ewi_home_slot(mixed, shortcuts->buckets.shape[0]);
-    __builtin_prefetch(home, 0, 2);
-    return home;
+    return (bucket *)shortcuts->buckets.data + ewi_home_slot(mixed, shortcuts->buckets.shape[0]);
 }
 
 static void add_group(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary, int64_t first,
@@ -51,8 +46,9 @@ static void add_group(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
     key keys[EWI_ID_GROUP];
     bucket *homes[EWI_ID_GROUP];
     for (int at = 0; at < count; at++) {
-        keys[at] = key_of(shortcuts, ewi_id_of(dictionary, first + at));
+        keys[at] = key_of(ewi_id_of(dictionary, first + at));
         homes[at] = bucket_of(shortcuts, keys[at]);
+        __builtin_prefetch(homes[at]);
     }
     for (int at = 0; at < count; at++) {
         int taken = 0;
@@ -68,10 +64,10 @@ static void add_group(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
 ew_status ewi_shortcuts_update(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
                                ew_error *error) {
     int64_t count = ewi_dictionary_count(dictionary);
-    if (dictionary->direct || count < shortcuts->count + shortcuts->count / 4 + FEWEST_IDS)
+    if (!ewi_holds_text(dictionary) || count < shortcuts->count + shortcuts->count / 4 + FEWEST_IDS)
         return EW_OK;
     ew_array_release(&shortcuts->buckets);
-    *shortcuts = (ewi_shortcuts){.count = count, .textual = ewi_holds_text(dictionary)};
+    *shortcuts = (ewi_shortcuts){.count = count};
     int64_t shape[] = {count / IDS_PER_BUCKET, sizeof(bucket)};
     EWI_TRY(ew_array_create(EW_UINT8, 2, shape, &shortcuts->buckets, error));
     memset(shortcuts->buckets.data, 0, ew_array_bytes(&shortcuts->buckets));
@@ -81,23 +77,22 @@ ew_status ewi_shortcuts_update(ewi_shortcuts *shortcuts, const ew_dictionary *di
 }
 
 void ewi_shortcuts_find(const ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
-                        const ewi_id *ids, const int64_t *numbers, int count, int32_t *nodes) {
+                        const ewi_id *ids, int count, int32_t *nodes) {
     const ewi_shortcuts own = *shortcuts;
     if (!own.buckets.data) {
-        if (ids)
-            ewi_find_ids(dictionary, ids, count, nodes);
-        else
-            ewi_find_numbers(dictionary, numbers, count, nodes);
+        ewi_find_ids(dictionary, ids, count, nodes);
         return;
     }
     key keys[EWI_ID_GROUP];
     const bucket *homes[EWI_ID_GROUP];
     for (int at = 0; at < count; at++) {
-        keys[at] = key_of(&own, ids ? ids[at] : (ewi_id){NULL, numbers[at]});
+        keys[at] = key_of(ids[at]);
         homes[at] = bucket_of(&own, keys[at]);
+        if (at < PREFETCH_DISTANCE) __builtin_prefetch(homes[at]);
     }
     int missed[EWI_ID_GROUP], misses = 0;
     for (int at = 0; at < count; at++) {
+        if (at + PREFETCH_DISTANCE < count) __builtin_prefetch(homes[at + PREFETCH_DISTANCE]);
         uint32_t found = 0;
         for (int way = 0; way < WAYS; way++) {
             bool same =
@@ -111,7 +106,7 @@ void ewi_shortcuts_find(const ewi_shortcuts *shortcuts, const ew_dictionary *dic
     ewi_id rest[EWI_ID_GROUP];
     int32_t rest_nodes[EWI_ID_GROUP];
     for (int at = 0; at < misses; at++)
-        rest[at] = ids ? ids[missed[at]] : (ewi_id){NULL, numbers[missed[at]]};
+        rest[at] = ids[missed[at]];
     if (misses) ewi_find_ids(dictionary, rest, misses, rest_nodes);
     for (int at = 0; at < misses; at++)
         nodes[missed[at]] = rest_nodes[at];

@@ -1,5 +1,5 @@
-/* A larger, passing copy of a hashed dictionary, in which an id costs one cache miss instead of two
- * or three. It pays for itself because edges name each node many times. */
+/* A larger, passing copy of a dictionary of text, in which an id costs one cache miss instead of
+ * three. It pays for itself because edges name each node many times. Numbers gain nothing by it. */
 #ifndef EWI_SHORTCUTS_H
 #define EWI_SHORTCUTS_H
 
@@ -9,15 +9,14 @@
 typedef struct {
     ew_array buckets;
     int64_t count; /* of the ids that it was made from */
-    bool textual;
 } ewi_shortcuts;
 
 /* Makes the copy again if the dictionary is large and has grown enough since. */
 ew_status ewi_shortcuts_update(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
                                ew_error *error);
 
-/* ewi_find_ids, for ids that are not NULL, or else ewi_find_numbers. */
+/* As ewi_find_ids. */
 void ewi_shortcuts_find(const ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
-                        const ewi_id *ids, const int64_t *numbers, int count, int32_t *nodes);
+                        const ewi_id *ids, int count, int32_t *nodes);
 
 #endif

@@ -238,5 +238,7 @@ def _suspicions(nodes: NodeSet, plan: Plan) -> Iterator[str]:
             yield f"{plan.table}: the labels {twin!r} and {name!r} are different classes"
     if nodes.num_nodes and nodes.ids.are_text:
         last = nodes.ids.id_of(nodes.num_nodes - 1).item()
+        if re.fullmatch(r"-?\d+\.0", last):
+            yield f"{plan.table}: ids such as {last!r} are text, and not the id {last[:-2]}"
         if last.casefold() in ("total", "totals", "grand total", "sum"):
             yield f"{plan.table}: the last row, {last!r}, is a node; remove it if it is a sum"
