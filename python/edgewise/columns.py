@@ -150,10 +150,7 @@ class Columns(MutableMapping[str, Any]):
     def __setitem__(self, name: str, values: Any) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a column's name must be a string, not {name!r}")
-        try:
-            column = Column.of(values)
-        except TypeError as error:
-            raise TypeError(f"column {name!r} of {self._owner}: {error}") from None
+        column = named_column(name, values)
         if self._rows is not None and column.shape[:1] != (self._rows,):
             raise ValueError(
                 f"column {name!r} has shape {column.shape}, but {self._owner} has {self._rows} rows"
@@ -175,3 +172,11 @@ class Columns(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return "{" + ", ".join(f"{n}: {list(c.shape)}" for n, c in self.raw.items()) + "}"
+
+
+def named_column(name: str, values: Any) -> Column:
+    """`Column.of`, with the column's name in any error."""
+    try:
+        return Column.of(values)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"column {name!r}: {error}") from None

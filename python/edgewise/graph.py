@@ -12,7 +12,7 @@ import numpy as np
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency, edge_list
-from edgewise.columns import Column, Columns
+from edgewise.columns import Column, Columns, named_column
 from edgewise.errors import NotFoundError
 from edgewise.ids import Ids
 from edgewise.parts import EdgeType, NodeSet, Part, Relation
@@ -75,7 +75,9 @@ class Graph:
 
         self._assemble([], [], Columns("the graph", None))
         for name in dict.fromkeys(node_types):
-            columns = {key: Column.of(values) for key, values in ndata.get(name, {}).items()}
+            columns = {
+                key: named_column(key, values) for key, values in ndata.get(name, {}).items()
+            }
             count = _count_nodes(name, (counts or {}).get(name), columns, edges)
             self.node_sets[name] = NodeSet(Ids(name, count), node_columns(name, count))
             self.node_sets[name].data.update(columns)

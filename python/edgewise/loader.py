@@ -61,7 +61,7 @@ class NeighborLoader:
         self.shuffle, self.drop_last, self.replace = shuffle, drop_last, replace
         self.seed = _seed_from_torch() if seed is None else operator.index(seed)
         self.transform = transform
-        nodes, self._seeds = _seeds(data, input_nodes)
+        nodes, self._seeds, self._masked = _seeds(data, input_nodes)
         self._seed_type = nodes.node_type
         self._learns = columns is None
         self._prefetched = _named_fields(data, self._seed_type, columns or ())
@@ -184,6 +184,9 @@ class _Epoch:
                 self._handle = handle
         finally:
             del handle  # a traceback would keep it alive
+        if self._loader._masked:  # as in PyG, a position in the mask
+            seeds = batch.node_sets[self._loader._seed_type]
+            seeds.input_id = seeds.n_id[: seeds.batch_size].clone()
         return batch if self._loader.transform is None else self._loader.transform(batch)
 
 
@@ -218,7 +221,8 @@ def _fanouts(num_neighbors: Sequence[int]) -> list[int]:
     return fanouts
 
 
-def _seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64]]:
+def _seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64], bool]:
+    """The seeds' node type, their indices, and whether they came as a mask."""
     node_type = None
     if isinstance(input_nodes, str):
         node_type, input_nodes = input_nodes, None
@@ -235,12 +239,12 @@ def _seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64]]:
             f"not {seeds.dtype} of shape {seeds.shape}"
         )
     if seeds.dtype == bool:
-        return nodes, np.flatnonzero(seeds)
+        return nodes, np.flatnonzero(seeds), True
     seeds = to_indices(seeds, "input_nodes (Graph.index_of turns ids into indices)")
     outside = seeds[(seeds < 0) | (seeds >= count)]
     if len(outside):
         raise IndexError(f"seed {outside[0]} is not in the graph, which has {count} nodes")
-    return nodes, seeds.astype(np.int64)
+    return nodes, seeds.astype(np.int64), False
 
 
 def _named_fields(graph: Graph, seed_type: str, names: Iterable[str]) -> set[Field]:

@@ -1,0 +1,115 @@
+"""Edgewise's side of the workloads in peers.py, through its public API and with default settings.
+
+    python ours.py edgewise GRAPH TASK... [--seed N] [--threads N]
+
+A row whose name is not "edgewise" explains the one that is, and enters no ratio.
+"""
+
+import operator
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+
+import edgewise as ew
+import peers
+from peers import BATCH, FANOUT, HIDDEN, TRAIN_BATCHES, per_batch, per_call
+
+# The loader works a few batches ahead, so a group has to be long enough for that not to count.
+LOADED_BATCHES = 100
+STRUCTURE = ("n_id", "e_id", "edge_index")
+
+
+def once(call):
+    start = time.perf_counter()
+    call()
+    return 1e3 * (time.perf_counter() - start)
+
+
+def loader_of(graph, seeds):
+    return ew.NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH, shuffle=True)
+
+
+def time_training(graph, seeds, fused=True):
+    model = ew.nn.GraphSAGE(graph.num_features, HIDDEN, len(FANOUT), graph.num_classes)
+    if not fused:  # a layer calls a linear module that has a hook, not its own kernel
+        for conv in model.convs:
+            conv.lin_l.register_forward_pre_hook(lambda *_: None)
+    step = peers.trainer(model, lambda b: F.cross_entropy(model(b), b.y[: b.batch_size]))
+    return per_batch(loader_of(graph, seeds), step, TRAIN_BATCHES)
+
+
+class Edgewise:
+    def __init__(self, g):
+        self.g, self.n = g, len(g["y"])
+        self.graph = self._graph()
+
+    def _graph(self):
+        return ew.Graph(self.g["edge_index"], self.n, ndata={k: self.g[k] for k in ("x", "y")})
+
+    def _read(self, *fields):
+        loader = loader_of(self.graph, self.g["train"])
+        return per_batch(loader, operator.attrgetter(*fields), LOADED_BATCHES)
+
+    def build(self):
+        yield "edgewise", per_call(self._graph, 3)
+        ew.trim_memory()
+        yield "into fresh memory", once(self._graph)
+
+    def sizes(self):
+        loader = loader_of(self.graph, self.g["train"])
+        yield "edgewise", peers.mean_sizes(loader, lambda b: (b.num_nodes, b.num_edges))
+
+    def sample(self):
+        yield (
+            "set-up and first batch",
+            once(lambda: next(iter(loader_of(self.graph, self.g["train"])))),
+        )
+        yield "edgewise", self._read(*STRUCTURE)
+
+    def load(self):
+        yield "edgewise", self._read(*STRUCTURE, "x", "y")
+
+    def train(self):
+        yield "edgewise", time_training(self.graph, self.g["train"])
+        yield (
+            "with PyTorch's dense products",
+            time_training(self.graph, self.g["train"], fused=False),
+        )
+
+    def spmm_sum(self):
+        graph = self._graph()
+
+        def call():
+            ew.ops.copy_u_sum(graph, self.g["x"])
+
+        yield "first call", once(call)
+        yield "second call, which plans the order", once(call)
+        yield "edgewise", per_call(call)
+
+    def memory(self):
+        """The peak of a fresh process that trains on the stored graph, mapped pages included."""
+        with tempfile.TemporaryDirectory() as folder:
+            graph, store = self.graph.copy(), Path(folder) / "graph.ew"
+            graph.train_mask = torch.zeros(self.n, dtype=torch.bool).index_fill(
+                0, self.g["train"], True
+            )
+            graph.save(store)
+            command = [sys.executable, "-c", f"import ours; ours.train_stored({str(store)!r})"]
+            kilobytes = subprocess.check_output(command, cwd=Path(__file__).parent)
+        yield "edgewise", {"peak GB": round(int(kilobytes) * 1024 / 1e9, 2)}
+
+
+def train_stored(path):
+    graph = ew.open(path)
+    time_training(graph, graph.train_mask)
+    # getrusage would include the peak of the process that started this one.
+    print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
+if __name__ == "__main__":
+    peers.main({"edgewise": Edgewise})

@@ -1,0 +1,101 @@
+"""Times Edgewise and its peers on the same workloads, and prints the ratios.
+
+    python run.py --peers FOLDER [--graphs NAME...] [--tasks NAME...]
+
+FOLDER is where install-peers put them. Each peer runs as it comes and with a tuned allocator,
+each task in a process of its own, and a ratio is the fastest of all those over our time.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+import graphs
+
+HERE = Path(__file__).parent
+TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
+MODES = {"as it comes": {}, "tuned": {"GLIBC_TUNABLES": TUNABLES}}
+REQUIRED = {"build": 1.5, "sample": 4, "load": 3, "train": 2, "spmm_sum": 2}
+OTHER_TASKS = ("sizes", "memory", "import")
+
+
+def measure(python, script, side, graph, task, threads, variables=None):
+    command = [python, HERE / script, side, graph, task, "--threads", str(threads)]
+    environment = {**os.environ, "DGLBACKEND": "pytorch", **(variables or {})}
+    output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+    rows = [json.loads(line) for line in output.stdout.splitlines() if line.startswith("{")]
+    for row in rows:
+        print("tuned" if variables else "     ", json.dumps(row), file=sys.stderr, flush=True)
+    return rows
+
+
+def compare(args, graph, task):
+    """One row of the table."""
+    ours = measure(sys.executable, "ours.py", "edgewise", graph, task, args.threads)
+    ours = {row["peer"]: row["ms"] for row in ours}
+    times = [
+        (row["ms"], f"{row['peer']}, {mode}")
+        for peer in args.against
+        for mode, variables in MODES.items()
+        for row in measure(
+            args.peers / peer / "bin/python", "peers.py", peer, graph, task, args.threads, variables
+        )
+    ]
+    (best, fastest), our_time = min(times), ours.pop("edgewise")
+    notes = "; ".join(f"{name} {ms:,.1f}" for name, ms in ours.items())
+    ratio = f"{best / our_time:.2f}" + ("" if best / our_time >= REQUIRED[task] else " (missed)")
+    return (
+        task,
+        graph,
+        f"{our_time:,.1f}",
+        f"{best:,.1f}",
+        fastest,
+        ratio,
+        str(REQUIRED[task]),
+        notes,
+    )
+
+
+def describe(args, graph, task):
+    """Lines for the figures that are not ratios to a peer."""
+    if task == "import":
+        command = [sys.executable, HERE / "importing.py", graph]
+        return subprocess.check_output(command, text=True).splitlines()
+    rows = measure(sys.executable, "ours.py", "edgewise", graph, task, args.threads)
+    for peer in args.against if task == "sizes" else ():
+        rows += measure(
+            args.peers / peer / "bin/python", "peers.py", peer, graph, task, args.threads
+        )
+    return [", ".join(f"{key} {value}" for key, value in row.items()) for row in rows]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True)
+    parser.add_argument("--against", nargs="+", choices=["dgl", "pyg"], default=["dgl", "pyg"])
+    parser.add_argument("--graphs", nargs="+", choices=graphs.SHAPES, default=["arxiv", "products"])
+    tasks = [*REQUIRED, *OTHER_TASKS]
+    parser.add_argument("--tasks", nargs="+", choices=tasks, default=tasks)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    args = parser.parse_args()
+
+    columns = "task", "graph", "Edgewise", "peer", "fastest peer", "ratio", "required", "also"
+    table, lines = Table(*columns, title=f"Milliseconds on {args.threads} threads"), []
+    for task in args.tasks:
+        for graph in args.graphs:
+            if task in REQUIRED:
+                table.add_row(*compare(args, graph, task))
+            else:
+                lines += describe(args, graph, task)
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    print(*lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

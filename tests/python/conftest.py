@@ -1,0 +1,22 @@
+import pytest
+
+import edgewise as ew
+
+
+@pytest.fixture
+def threads():
+    """Sets the thread count until the test ends."""
+    yield ew.set_num_threads
+    ew.set_num_threads(None)
+
+
+@pytest.fixture(params=["portable", "avx2", "avx512"])
+def instruction_set(request):
+    """Runs the test on each instruction set that this CPU has."""
+    best = ew.ops.get_instruction_set()
+    try:
+        ew.ops.set_instruction_set(request.param)
+    except ValueError as error:
+        pytest.skip(str(error))
+    yield
+    ew.ops.set_instruction_set(best)

@@ -1,0 +1,81 @@
+"""Forks, signals and long runs, each in a process of its own."""
+
+import subprocess
+import sys
+
+import pytest
+
+PRELUDE = """
+import gc, os, signal, threading, numpy as np, torch, edgewise as ew
+rng = np.random.default_rng(0)
+g = ew.Graph(rng.integers(0, 20_000, (2, 300_000)), ndata={"x": rng.random((20_000, 32), "f")})
+loader = ew.NeighborLoader(g, [10, 10], np.arange(2000), batch_size=200, shuffle=True, seed=0)
+
+def status(field):
+    with open("/proc/self/status") as lines:
+        return next(int(line.split()[1]) for line in lines if line.startswith(field))
+"""
+
+
+def run(script):
+    process = subprocess.run(
+        [sys.executable, "-c", PRELUDE + script], capture_output=True, text=True, timeout=120
+    )
+    assert process.returncode == 0, process.stderr
+    return process.stdout.split()
+
+
+@pytest.mark.parametrize("threads", [None, 3])
+def test_a_forked_child_goes_on_in_mid_epoch(threads):
+    child, parent = run(f"""
+ew.set_num_threads({threads})
+model = ew.nn.GraphSAGE(32, 16, 2)
+ew.ops.copy_u_sum(g, g.x)
+batches = iter(loader)
+model(next(batches)).sum().backward()
+child = os.fork()
+signal.alarm(100)
+if child:
+    assert os.waitpid(child, 0)[1] == 0
+outputs = [model(batch).detach() for batch in batches] + [ew.ops.copy_u_sum(g, g.x * 2)]
+print(hash(tuple(tuple(out[-1].tolist()) for out in outputs)), flush=True)
+""")
+    assert child == parent
+
+
+def test_memory_and_threads_stay_level_when_loaders_are_dropped():
+    threads_before, memory_before, threads_after, memory_after = map(int, run("""
+gc.disable()
+def epochs(count):
+    for epoch in range(count):
+        for number, batch in enumerate(loader):
+            batch.x, batch.e_id, batch.edge_index
+            if number == epoch % 12:
+                break
+    print(status("Threads"), status("RssAnon"))
+epochs(36)
+epochs(300)
+"""))  # fmt: skip
+    assert threads_after <= threads_before + 1  # one may still be on its way out
+    assert memory_after < memory_before + 30_000  # in kB; the batches add up to 5 GB
+
+
+def test_ctrl_c_stops_the_threads_and_loses_no_batch():
+    assert run("""
+loader = ew.NeighborLoader(g, [-1, -1, -1], batch_size=20, seed=0)
+next(iter(loader)).x
+idle, batches, seen = status("Threads"), iter(loader), 0
+threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    for batch in batches:
+        seen = int(batch.input_id[-1]) + 1
+except KeyboardInterrupt:
+    print("interrupted", int(next(batches).input_id[0]) - seen in (0, 20))
+del batches
+threading.Event().wait(0.2)
+print(status("Threads") <= idle)
+""") == ["interrupted", "True", "True"]
+
+
+def test_exiting_in_mid_epoch_is_quiet():
+    assert run("batches = iter(loader); print(next(batches).x.shape[1])") == ["32"]
