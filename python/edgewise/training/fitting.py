@@ -17,7 +17,8 @@ from edgewise.training.settings import Settings
 from edgewise.training.task import NO_CLASS, Task
 
 # Weight decay is this over the number of training nodes: a fixed prior, which more labels outweigh.
-_PRIOR_STRENGTH = 0.1
+_PRIOR_STRENGTH = 1.0
+_VANISHING = 1e-15
 # An epoch may be one step or thousands, so the schedule is counted in both.
 _PATIENCE_STEPS, _LEAST_PATIENCE = 50, 5
 _STEP_BUDGET, _LEAST_EPOCH_LIMIT, _MOST_EPOCHS = 10_000, 10, 300
@@ -114,6 +115,7 @@ def fit(model: torch.nn.Module, task: Task, settings: Settings, display: Display
                     optimizer.zero_grad()
                     (loss / batch.batch_size).backward()
                     optimizer.step()
+                    _zero_vanishing_weights(model)
         return tally.loss_and_accuracy()
 
     patience = max(_LEAST_PATIENCE, math.ceil(_PATIENCE_STEPS / len(training)))
@@ -136,6 +138,13 @@ def fit(model: torch.nn.Module, task: Task, settings: Settings, display: Display
     model.load_state_dict(best_weights)
     model.cpu()
     return History(epochs, best)
+
+
+@torch.no_grad()
+def _zero_vanishing_weights(model: torch.nn.Module) -> None:
+    """Decay would take unused weights down to subnormal floats, which many CPUs multiply slowly."""
+    for weights in model.parameters():
+        weights.copy_(F.hardshrink(weights, _VANISHING))
 
 
 def _validation_loader(task: Task, settings: Settings) -> NeighborLoader:

@@ -56,6 +56,10 @@ def write_predictions(path: Path, blocks: Iterable[Predicted], ids: Ids, classes
             escaped = (_write_parquet if _is_parquet(path) else _write_csv)(database, draft, width)
         except duckdb.Error as error:
             raise OSError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
+        except RuntimeError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         check_output_target(path)
         publish(draft, target)
     return escaped

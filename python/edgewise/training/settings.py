@@ -22,7 +22,7 @@ class Settings:
     dropout: float = 0.5
     epochs: int | None = None
     batch_size: int = 512
-    learning_rate: float = 0.005
+    learning_rate: float = 0.01
     weight_decay: float | None = None
     standardize: bool = True
     undirected: bool = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,8 @@ def _describe(task: Task, settings: Settings, display: Display) -> None:
     direction = "both ways" if settings.undirected else "from source to destination"
     display.say(f"Graph: {graph.num_nodes:,} nodes, {graph.num_edges:,} edges, {direction}")
     display.say(f"Features: {graph.num_features:,}, {task.scaling.num_changed:,} standardised")
-    display.say(f"Classes: {len(task.classes):,}")
+    names = textwrap.shorten(", ".join(task.classes), 80, placeholder=" ...")
+    display.say(f"Classes: {len(task.classes):,} ({names})")
     sizes = ", ".join(f"{len(nodes):,} {_PART_NAMES[part]}" for part, nodes in parts.items())
     drawn = " and ".join(_PART_NAMES[part] for part in task.split.drawn)
     display.say(f"Split: {sizes}" + f" ({drawn} drawn with seed {settings.seed})" * bool(drawn))
