@@ -20,3 +20,8 @@ def instruction_set(request):
         pytest.skip(str(error))
     yield
     ew.ops.set_instruction_set(best)
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

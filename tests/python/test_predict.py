@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +28,7 @@ from training_cases import (
     train,
 )
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.fixture(scope="module")
@@ -203,6 +202,18 @@ def test_ctrl_c_leaves_the_old_predictions(store, run, monkeypatch, moment):
     monkeypatch.setattr(moment, interrupt)
     assert command("predict", store, run, "--out", "out.csv", "--embeddings") == 130
     assert contents_of(Path()) == before
+
+
+def test_ctrl_c_inside_duckdb_is_as_quiet(store, run, monkeypatch):
+    def endless_write(database, draft, width):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        while True:
+            database.sql("SELECT sum(range) FROM range(100000000)").write_csv(str(draft))
+
+    monkeypatch.setattr("edgewise.training.output._write_csv", endless_write)
+    assert command("predict", store, run, "--out", "out.csv") == 130
+    assert os.listdir() == []
 
 
 @pytest.mark.parametrize("name", ["settings.json", "model.safetensors", "scaling.safetensors"])

@@ -57,7 +57,7 @@ def write_predictions(path: Path, blocks: Iterable[Predicted], ids: Ids, classes
         except duckdb.Error as error:
             raise OSError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
         except RuntimeError as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB reports Ctrl-C
+            if str(error) == "Query interrupted":  # as DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
             raise
         check_output_target(path)
