@@ -4,14 +4,10 @@
 #include "graph/adjacency.h"
 
 #include <string.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 enum {
-    BYTES_AHEAD = 2048,
+    BYTES_AHEAD = 4096,
     PIECE_BYTES = 256 << 10,
-    STREAMED_BYTES = 16 << 20, /* a larger result would only push the table out of the cache */
 };
 
 typedef struct {
@@ -19,29 +15,12 @@ typedef struct {
     const int64_t *rows;
     char *out;
     int64_t row_bytes;
-    bool streamed;
     bool widened; /* the table holds int32 and the result int64 */
 } gather_job;
 
-/* Writes past the cache, which saves reading each line of the result first. */
-EWI_INLINE void stream_row(char *to, const char *from, int64_t bytes) {
-#ifdef __SSE2__
-    const char *end = from + bytes;
-    for (; from < end && (uintptr_t)to % 16; from += 4, to += 4)
-        _mm_stream_si32((int *)to, _mm_cvtsi128_si32(_mm_loadu_si32(from)));
-    for (; end - from >= 16; from += 16, to += 16)
-        _mm_stream_si128((__m128i *)to, _mm_loadu_si128((const __m128i *)from));
-    for (; from < end; from += 4, to += 4)
-        _mm_stream_si32((int *)to, _mm_cvtsi128_si32(_mm_loadu_si32(from)));
-#else
-    memcpy(to, from, (size_t)bytes);
-#endif
-}
-
-EWI_INLINE void copy_rows(gather_job job, int64_t begin, int64_t end, int64_t bytes, bool streamed,
-                          bool widened) {
+EWI_INLINE void copy_rows(gather_job job, int64_t begin, int64_t end, int64_t bytes, bool widened) {
     int64_t asked = ewi_min(bytes, BYTES_AHEAD);
-    int64_t ahead = BYTES_AHEAD / ewi_max(asked, EWI_CACHE_LINE);
+    int64_t ahead = BYTES_AHEAD / ewi_max(asked, 2L * EWI_CACHE_LINE);
     for (int64_t at = begin; at < end; at++) {
         const char *from = job.table + job.rows[at] * bytes;
         const char *later = job.table + job.rows[ewi_min(at + ahead, end - 1)] * bytes;
@@ -51,29 +30,24 @@ EWI_INLINE void copy_rows(gather_job job, int64_t begin, int64_t end, int64_t by
             ewi_prefetch_range(later, asked);
         if (widened)
             ((int64_t *)job.out)[at] = *(const int32_t *)from;
-        else if (streamed)
-            stream_row(job.out + at * bytes, from, bytes);
         else
             memcpy(job.out + at * bytes, from, (size_t)bytes);
     }
-#ifdef __SSE2__
-    if (streamed) _mm_sfence();
-#endif
 }
 
 static void gather_piece(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     gather_job job = *(const gather_job *)context;
     if (job.widened)
-        copy_rows(job, begin, end, 4, false, true);
+        copy_rows(job, begin, end, 4, true);
     else if (job.row_bytes == 1)
-        copy_rows(job, begin, end, 1, false, false);
+        copy_rows(job, begin, end, 1, false);
     else if (job.row_bytes == 4)
-        copy_rows(job, begin, end, 4, false, false);
+        copy_rows(job, begin, end, 4, false);
     else if (job.row_bytes == 8)
-        copy_rows(job, begin, end, 8, false, false);
+        copy_rows(job, begin, end, 8, false);
     else
-        copy_rows(job, begin, end, job.row_bytes, job.streamed, false);
+        copy_rows(job, begin, end, job.row_bytes, false);
 }
 
 static ew_status check_rows(const ew_array *rows, int64_t limit, ew_error *error) {
@@ -95,11 +69,7 @@ static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype
     model.dtype = dtype;
     EWI_TRY(ewi_array_like(&model, rows->shape[0], gathered, error));
     int64_t row_bytes = ew_array_width(table) * (int64_t)ew_dtype_size(table->dtype);
-    gather_job job = {table->data,
-                      rows->data,
-                      gathered->data,
-                      row_bytes,
-                      .streamed = row_bytes % 4 == 0 && ew_array_bytes(gathered) > STREAMED_BYTES,
+    gather_job job = {table->data, rows->data, gathered->data, row_bytes,
                       .widened = dtype != table->dtype};
     int64_t grain = ewi_ceil_div(PIECE_BYTES, ewi_max(row_bytes, EWI_CACHE_LINE / 2));
     if (row_bytes)

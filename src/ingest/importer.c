@@ -94,7 +94,7 @@ static void look_up_group(const node_type *type, ewi_cells cells, int64_t row, i
                           int32_t *nodes) {
     const int64_t *numbers = ewi_plain_values(cells, EWI_SIGNED, sizeof *numbers);
     if (numbers) {
-        ewi_find_numbers(&type->ids, numbers + row, count, nodes);
+        ewi_shortcuts_find_numbers(&type->shortcuts, &type->ids, numbers + row, count, nodes);
         return;
     }
     ewi_id wanted[EWI_ID_GROUP];
@@ -354,7 +354,7 @@ void ew_importer_release(ew_importer *importer) {
     for (int32_t at = 0; at < importer->num_types; at++) {
         free(importer->types[at].name);
         ew_dictionary_release(&importer->types[at].ids);
-        ew_array_release(&importer->types[at].shortcuts.buckets);
+        ewi_shortcuts_release(&importer->types[at].shortcuts);
         ewi_sheet_release(&importer->types[at].sheet);
     }
     for (int32_t at = 0; at < importer->num_relations; at++) {

@@ -1,6 +1,6 @@
 /* Each id has one bucket, a cache line of four 96-bit keys and their nodes. An id that found its
- * bucket full, or came later, is left to the dictionary. A key is the id itself if that has 4 to
- * 12 bytes. Other ids are told apart by 88 bits of hash. */
+ * bucket full, or came later, is left to the dictionary. A key is the id itself if that is a number
+ * or has 4 to 12 bytes. Other ids are told apart by 88 bits of hash. */
 #include "ingest/shortcuts.h"
 
 enum {
@@ -8,7 +8,7 @@ enum {
     IDS_PER_BUCKET = 2,
     FEWEST_IDS = 1 << 14,
     INLINE_BYTES = 12,
-    PREFETCH_DISTANCE = 48
+    PREFETCH_DISTANCE = 32
 };
 
 typedef struct {
@@ -46,7 +46,8 @@ static void add_group(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
     key keys[EWI_ID_GROUP];
     bucket *homes[EWI_ID_GROUP];
     for (int at = 0; at < count; at++) {
-        keys[at] = key_of(ewi_id_of(dictionary, first + at));
+        ewi_id id = ewi_id_of(dictionary, first + at);
+        keys[at] = id.text ? key_of(id) : (key){(uint64_t)id.value};
         homes[at] = bucket_of(shortcuts, keys[at]);
         __builtin_prefetch(homes[at]);
     }
@@ -61,13 +62,20 @@ static void add_group(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
     }
 }
 
+void ewi_shortcuts_release(ewi_shortcuts *shortcuts) {
+    ew_array_release(&shortcuts->buckets);
+    *shortcuts = (ewi_shortcuts){0};
+}
+
 ew_status ewi_shortcuts_update(ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
                                ew_error *error) {
     int64_t count = ewi_dictionary_count(dictionary);
-    if (!ewi_holds_text(dictionary) || count < shortcuts->count + shortcuts->count / 4 + FEWEST_IDS)
+    bool holds_text = ewi_holds_text(dictionary);
+    if (shortcuts->holds_text != holds_text) ewi_shortcuts_release(shortcuts);
+    if (dictionary->direct || count < shortcuts->count + shortcuts->count / 4 + FEWEST_IDS)
         return EW_OK;
     ew_array_release(&shortcuts->buckets);
-    *shortcuts = (ewi_shortcuts){.count = count};
+    *shortcuts = (ewi_shortcuts){.count = count, .holds_text = holds_text};
     int64_t shape[] = {count / IDS_PER_BUCKET, sizeof(bucket)};
     EWI_TRY(ew_array_create(EW_UINT8, 2, shape, &shortcuts->buckets, error));
     memset(shortcuts->buckets.data, 0, ew_array_bytes(&shortcuts->buckets));
@@ -76,27 +84,26 @@ ew_status ewi_shortcuts_update(ewi_shortcuts *shortcuts, const ew_dictionary *di
     return EW_OK;
 }
 
-void ewi_shortcuts_find(const ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
-                        const ewi_id *ids, int count, int32_t *nodes) {
+/* Takes `texts` or `numbers`, whichever the dictionary holds. */
+EWI_INLINE void find_group(const ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
+                           bool textual, const ewi_id *texts, const int64_t *numbers, int count,
+                           int32_t *restrict nodes) {
     const ewi_shortcuts own = *shortcuts;
-    if (!own.buckets.data) {
-        ewi_find_ids(dictionary, ids, count, nodes);
-        return;
-    }
     key keys[EWI_ID_GROUP];
     const bucket *homes[EWI_ID_GROUP];
-    for (int at = 0; at < count; at++) {
-        keys[at] = key_of(ids[at]);
-        homes[at] = bucket_of(&own, keys[at]);
-        if (at < PREFETCH_DISTANCE) __builtin_prefetch(homes[at]);
-    }
     int missed[EWI_ID_GROUP], misses = 0;
-    for (int at = 0; at < count; at++) {
-        if (at + PREFETCH_DISTANCE < count) __builtin_prefetch(homes[at + PREFETCH_DISTANCE]);
+    for (int at = -PREFETCH_DISTANCE; at < count; at++) {
+        int later = at + PREFETCH_DISTANCE;
+        if (later < count) {
+            keys[later] = textual ? key_of(texts[later]) : (key){(uint64_t)numbers[later]};
+            homes[later] = bucket_of(&own, keys[later]);
+            __builtin_prefetch(homes[later]);
+        }
+        if (at < 0) continue;
         uint32_t found = 0;
         for (int way = 0; way < WAYS; way++) {
-            bool same =
-                (homes[at]->low[way] == keys[at].low) & (homes[at]->high[way] == keys[at].high);
+            bool same = (homes[at]->low[way] == keys[at].low) &
+                        (!textual | (homes[at]->high[way] == keys[at].high));
             found |= homes[at]->node_plus_one[way] & -(uint32_t)same;
         }
         nodes[at] = (int32_t)(found - 1);
@@ -106,8 +113,24 @@ void ewi_shortcuts_find(const ewi_shortcuts *shortcuts, const ew_dictionary *dic
     ewi_id rest[EWI_ID_GROUP];
     int32_t rest_nodes[EWI_ID_GROUP];
     for (int at = 0; at < misses; at++)
-        rest[at] = ids[missed[at]];
+        rest[at] = textual ? texts[missed[at]] : (ewi_id){NULL, numbers[missed[at]]};
     if (misses) ewi_find_ids(dictionary, rest, misses, rest_nodes);
     for (int at = 0; at < misses; at++)
         nodes[missed[at]] = rest_nodes[at];
+}
+
+void ewi_shortcuts_find(const ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
+                        const ewi_id *ids, int count, int32_t *nodes) {
+    if (shortcuts->buckets.data && shortcuts->holds_text)
+        find_group(shortcuts, dictionary, true, ids, NULL, count, nodes);
+    else
+        ewi_find_ids(dictionary, ids, count, nodes);
+}
+
+void ewi_shortcuts_find_numbers(const ewi_shortcuts *shortcuts, const ew_dictionary *dictionary,
+                                const int64_t *ids, int count, int32_t *nodes) {
+    if (shortcuts->buckets.data && !shortcuts->holds_text)
+        find_group(shortcuts, dictionary, false, NULL, ids, count, nodes);
+    else
+        ewi_find_numbers(dictionary, ids, count, nodes);
 }

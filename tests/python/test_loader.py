@@ -267,7 +267,7 @@ def test_typed_batches_have_every_type():
 
 @pytest.mark.parametrize("width", [1, 37, 100])
 def test_large_gathers(width):
-    count = 20_000_000 // (4 * width)
+    count = 2_000_000 // (4 * width)
     x = torch.rand(1000, width)
     seeds = torch.randint(1000, (count,), generator=torch.Generator().manual_seed(0))
     assert only_batch(ew.Graph([[], []], ndata={"x": x}), [], seeds).x.equal(x[seeds])
