@@ -10,6 +10,7 @@
 
 enum {
     SMALLEST_POOLED = 64 << 10,
+    SMALL_PAGE = 4 << 10,
     HUGE_PAGE = 2 << 20,
     POOL_SLOTS = 128,
     SLACK_BYTES = 64 << 20,
@@ -20,7 +21,7 @@ static struct {
     pthread_mutex_t lock;
     ewi_block idle[POOL_SLOTS]; /* oldest first */
     int count;
-    size_t idle_bytes, used_bytes, most_used_bytes, idle_limit;
+    size_t idle_bytes, used_bytes, most_used_bytes, idle_limit, blocks_made;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_pool(void) {
@@ -72,7 +73,8 @@ static ewi_block remove_idle(int slot) {
 static void shrink_pool(size_t bytes, int count) {
     while (pool.idle_bytes > bytes || pool.count > count) {
         ewi_block oldest = remove_idle(0);
-        munmap(oldest.data, oldest.capacity);
+        size_t stagger = (uintptr_t)oldest.data % SMALL_PAGE;
+        munmap((char *)oldest.data - stagger, oldest.capacity + stagger);
     }
 }
 
@@ -89,7 +91,7 @@ static int best_idle_slot(size_t bytes) {
 
 /* Room to spare lets batches of slightly different sizes share a block. */
 static size_t capacity_for(size_t bytes) {
-    int64_t roomy = (int64_t)(bytes + bytes / 16);
+    int64_t roomy = (int64_t)(bytes + bytes / 16 + SMALL_PAGE);
     return (size_t)ewi_round_up(roomy, roomy > HUGE_PAGE / 2 ? HUGE_PAGE : SMALLEST_POOLED);
 }
 
@@ -108,11 +110,18 @@ static void *map_block(size_t capacity) {
     return start + lead;
 }
 
+/* Arrays that are walked in step would compete for one cache set if all began on a page. */
+static ewi_block new_block(size_t bytes) {
+    size_t capacity = capacity_for(bytes),
+           stagger = pool.blocks_made++ * 11 * EWI_CACHE_LINE % SMALL_PAGE;
+    char *start = map_block(capacity);
+    return (ewi_block){start ? start + stagger : NULL, capacity - stagger};
+}
+
 static ewi_block take_pooled(size_t bytes) {
     lock_pool();
     int slot = best_idle_slot(bytes);
-    ewi_block block = slot >= 0 ? remove_idle(slot) : (ewi_block){NULL, capacity_for(bytes)};
-    if (!block.data) block.data = map_block(block.capacity);
+    ewi_block block = slot >= 0 ? remove_idle(slot) : new_block(bytes);
     if (block.data) pool.used_bytes += block.capacity;
     if (pool.used_bytes > pool.most_used_bytes) pool.most_used_bytes = pool.used_bytes;
     /* Idle blocks may raise the process's peak by only a little. */

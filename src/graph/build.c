@@ -15,7 +15,21 @@ enum {
     MOST_ROW_BITS = 16, /* a row's number within its bucket is a uint16_t */
     SMALLEST_CHUNK = 1 << 16,
     CHUNKS_PER_THREAD = 4,
+    GROUP = 8,
+    CURSOR_GAP = 512, /* between two chunks' cursors, or one core would prefetch the other's */
 };
+
+/* Runs the call with `at` and a constant `size` for each group of edges. A group does all its loads
+ * before its scattered stores, since many CPUs hold a load back until earlier stores' addresses are
+ * known. */
+#define IN_GROUPS(begin, end, call)                                                                \
+    do {                                                                                           \
+        int64_t at = (begin);                                                                      \
+        for (const int size = GROUP; at + size <= (end); at += size)                               \
+            (call);                                                                                \
+        for (const int size = 1; at < (end); at++)                                                 \
+            (call);                                                                                \
+    } while (0)
 
 typedef struct {
     const void *src, *dst;
@@ -27,7 +41,7 @@ typedef struct {
     ew_array bucket_starts;
     ew_array rows;    /* per position: its row within the bucket */
     ew_array scratch; /* per thread: a bucket's indices and edge ids */
-    atomic_bool out_of_range;
+    atomic_bool *out_of_range;
 } builder;
 
 static void release_builder(builder *build) {
@@ -39,22 +53,40 @@ static void release_builder(builder *build) {
 }
 
 static int64_t *cursors_of(const builder *build, int64_t first_edge) {
-    return (int64_t *)build->cursors.data + first_edge / build->chunk_edges * build->buckets;
+    return (int64_t *)build->cursors.data +
+           first_edge / build->chunk_edges * (build->buckets + CURSOR_GAP);
+}
+
+/* Advances the cursor of each key, and gives the positions that they had. */
+EWI_INLINE void claim(int64_t *cursors, const int64_t *keys, int shift, int size,
+                      int64_t *positions) {
+    for (int member = 0; member < size; member++)
+        positions[member] = cursors[keys[member] >> shift]++;
+}
+
+/* False if a node is out of range. */
+EWI_INLINE bool read_nodes(const void *ends, bool wide, int64_t at, int size, int64_t limit,
+                           int64_t *nodes) {
+    bool inside = true;
+    for (int member = 0; member < size; member++) {
+        nodes[member] = ewi_index_at(ends, wide, at + member);
+        inside &= (uint64_t)nodes[member] < (uint64_t)limit;
+    }
+    return inside;
+}
+
+EWI_INLINE void count_group(const builder *own, int64_t *counts, int64_t at, int size, bool wide) {
+    int64_t rows[GROUP], unused[GROUP];
+    if (read_nodes(own->dst, wide, at, size, own->csc.num_dst, rows))
+        claim(counts, rows, own->row_bits, size, unused);
+    else
+        *own->out_of_range = true;
 }
 
 EWI_INLINE void count_edges(builder *build, int64_t begin, int64_t end, bool wide) {
+    const builder own = *build;
     int64_t *counts = cursors_of(build, begin);
-    const void *dst = build->dst;
-    uint64_t limit = (uint64_t)build->csc.num_dst;
-    int row_bits = build->row_bits;
-    for (int64_t edge = begin; edge < end; edge++) {
-        uint64_t row = (uint64_t)ewi_index_at(dst, wide, edge);
-        if (row >= limit) {
-            build->out_of_range = true;
-            return;
-        }
-        counts[row >> row_bits]++;
-    }
+    IN_GROUPS(begin, end, count_group(&own, counts, at, size, wide));
 }
 
 static void count_chunk(void *context, int64_t begin, int64_t end, int thread) {
@@ -67,11 +99,12 @@ static void count_chunk(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 static void place_buckets(builder *build) {
-    int64_t *cursors = build->cursors.data, *starts = build->bucket_starts.data, position = 0;
+    int64_t *starts = build->bucket_starts.data, position = 0;
     for (int64_t bucket = 0; bucket < build->buckets; bucket++) {
         starts[bucket] = position;
         for (int64_t chunk = 0; chunk < build->chunks; chunk++) {
-            int64_t *cursor = &cursors[chunk * build->buckets + bucket], count = *cursor;
+            int64_t *cursor = cursors_of(build, chunk * build->chunk_edges) + bucket,
+                    count = *cursor;
             *cursor = position;
             position += count;
         }
@@ -80,28 +113,31 @@ static void place_buckets(builder *build) {
     starts[build->buckets] = position;
 }
 
-EWI_INLINE void deal_edges(builder *build, int64_t begin, int64_t end, bool wide, bool wide_ids) {
-    int64_t *cursors = cursors_of(build, begin);
-    const void *src = build->src, *dst = build->dst;
-    int32_t *indices = build->csc.indices.data;
-    char *ids = build->csc.edge_ids.data;
-    uint16_t *rows = build->rows.data;
-    uint64_t limit = (uint64_t)build->csc.num_src;
-    int row_bits = build->row_bits;
-    bool out_of_range = false;
-    for (int64_t edge = begin; edge < end; edge++) {
-        int64_t row = ewi_index_at(dst, wide, edge), source = ewi_index_at(src, wide, edge);
-        int64_t position = cursors[row >> row_bits]++;
-        out_of_range |= (uint64_t)source >= limit;
-        indices[position] = (int32_t)source;
-        ewi_set_index(ids, wide_ids, position, edge);
-        rows[position] = (uint16_t)(row & ((1 << row_bits) - 1));
+EWI_INLINE void deal_group(const builder *own, int64_t *cursors, int64_t at, int size, bool wide,
+                           bool wide_ids) {
+    int64_t rows[GROUP], sources[GROUP], positions[GROUP];
+    read_nodes(own->dst, wide, at, size, 0, rows);
+    if (!read_nodes(own->src, wide, at, size, own->csc.num_src, sources)) *own->out_of_range = true;
+    claim(cursors, rows, own->row_bits, size, positions);
+    for (int member = 0; member < size; member++) {
+        int64_t position = positions[member];
+        int32_t *index = (int32_t *)own->csc.indices.data + position;
+        char *id = (char *)own->csc.edge_ids.data + position * (wide_ids ? 8 : 4);
+        uint16_t *row = (uint16_t *)own->rows.data + position;
+        *index = (int32_t)sources[member];
+        ewi_set_index(id, wide_ids, 0, at + member);
+        *row = (uint16_t)(rows[member] & ((1 << own->row_bits) - 1));
         /* The hardware follows far fewer streams than there are buckets. */
-        __builtin_prefetch((char *)&indices[position] + EWI_CACHE_LINE);
-        __builtin_prefetch(ids + position * (wide_ids ? 8 : 4) + EWI_CACHE_LINE);
-        __builtin_prefetch((char *)&rows[position] + EWI_CACHE_LINE);
+        __builtin_prefetch((char *)index + EWI_CACHE_LINE);
+        __builtin_prefetch(id + EWI_CACHE_LINE);
+        __builtin_prefetch((char *)row + EWI_CACHE_LINE);
     }
-    if (out_of_range) build->out_of_range = true;
+}
+
+EWI_INLINE void deal_edges(builder *build, int64_t begin, int64_t end, bool wide, bool wide_ids) {
+    const builder own = *build;
+    int64_t *cursors = cursors_of(build, begin);
+    IN_GROUPS(begin, end, deal_group(&own, cursors, at, size, wide, wide_ids));
 }
 
 static void deal_chunk(void *context, int64_t begin, int64_t end, int thread) {
@@ -115,6 +151,31 @@ static void deal_chunk(void *context, int64_t begin, int64_t end, int thread) {
         deal_edges(build, begin, end, false, false);
 }
 
+EWI_INLINE void claim_in_rows(int64_t *cursors, const uint16_t *rows, int size,
+                              int64_t *positions) {
+    int64_t keys[GROUP];
+    for (int member = 0; member < size; member++)
+        keys[member] = rows[member];
+    claim(cursors, keys, 0, size, positions);
+}
+
+/* The columns of some edges. */
+typedef struct {
+    int32_t *indices;
+    void *ids;
+} edge_columns;
+
+EWI_INLINE void sort_group(edge_columns from, edge_columns to, int64_t *cursors,
+                           const uint16_t *rows, int64_t at, int size, bool wide_ids) {
+    int64_t positions[GROUP];
+    claim_in_rows(cursors, rows + at, size, positions);
+    for (int member = 0; member < size; member++) {
+        to.indices[positions[member]] = from.indices[at + member];
+        ewi_set_index(to.ids, wide_ids, positions[member],
+                      ewi_index_at(from.ids, wide_ids, at + member));
+    }
+}
+
 EWI_INLINE void sort_rows(builder *build, int64_t bucket, int thread, bool wide_ids) {
     const int64_t *starts = build->bucket_starts.data;
     int64_t start = starts[bucket], count = starts[bucket + 1] - start;
@@ -124,8 +185,8 @@ EWI_INLINE void sort_rows(builder *build, int64_t bucket, int thread, bool wide_
     /* Each row's cursor is the next row's offset, and ends up with that value. */
     int64_t *cursors = (int64_t *)build->csc.offsets.data + first_row + 1;
     memset(cursors, 0, (size_t)num_rows * sizeof *cursors);
-    for (int64_t at = 0; at < count; at++)
-        cursors[rows[at]]++;
+    int64_t unused[GROUP];
+    IN_GROUPS(0, count, claim_in_rows(cursors, rows + at, size, unused));
     for (int64_t row = 0, position = start; row < num_rows; row++) {
         int64_t degree = cursors[row];
         cursors[row] = position;
@@ -138,11 +199,8 @@ EWI_INLINE void sort_rows(builder *build, int64_t bucket, int thread, bool wide_
     int32_t *dealt_indices = (int32_t *)(dealt_ids + count * id_size);
     memcpy(dealt_ids, ids + start * id_size, (size_t)(count * id_size));
     memcpy(dealt_indices, indices + start, (size_t)count * sizeof *indices);
-    for (int64_t at = 0; at < count; at++) {
-        int64_t position = cursors[rows[at]]++;
-        indices[position] = dealt_indices[at];
-        ewi_set_index(ids, wide_ids, position, ewi_index_at(dealt_ids, wide_ids, at));
-    }
+    edge_columns from = {dealt_indices, dealt_ids}, to = {indices, ids};
+    IN_GROUPS(0, count, sort_group(from, to, cursors, rows, at, size, wide_ids));
 }
 
 static void sort_bucket(void *context, int64_t bucket, int64_t end, int thread) {
@@ -171,7 +229,8 @@ static ew_status prepare(builder *build, int threads, ew_error *error) {
     EWI_TRY(ewi_vector_create(EW_INT16, edges, &build->rows, error));
     EWI_TRY(ewi_vector_create(EW_INT64, build->buckets + 1, &build->bucket_starts, error));
     *(int64_t *)csc->offsets.data = 0;
-    return ewi_vector_filled(EW_INT64, build->chunks * build->buckets, 0, &build->cursors, error);
+    return ewi_vector_filled(EW_INT64, build->chunks * (build->buckets + CURSOR_GAP), 0,
+                             &build->cursors, error);
 }
 
 static ew_status report_bad_edge(const ew_array *src, const ew_array *dst, const ew_csc *csc,
@@ -199,16 +258,17 @@ ew_status ew_adjacency_from_coo(const ew_array *src, const ew_array *dst, int64_
     EWI_TRY(ew_array_check(dst, error));
     int64_t edges = src->shape[0];
     int threads = ew_get_num_threads();
+    atomic_bool out_of_range = false;
     EWI_SCOPED(release_builder) builder build = {
-        src->data, dst->data, .wide_nodes = src->dtype == EW_INT64,
+        src->data, dst->data, .wide_nodes = src->dtype == EW_INT64, .out_of_range = &out_of_range,
         .csc = {.num_src = num_src, .num_dst = num_dst, .num_edges = edges}};
     EWI_TRY(prepare(&build, threads, error));
 
     ewi_parallel_for(threads, edges, build.chunk_edges, count_chunk, &build);
-    if (build.out_of_range) return report_bad_edge(src, dst, &build.csc, error);
+    if (out_of_range) return report_bad_edge(src, dst, &build.csc, error);
     place_buckets(&build);
     ewi_parallel_for(threads, edges, build.chunk_edges, deal_chunk, &build);
-    if (build.out_of_range) return report_bad_edge(src, dst, &build.csc, error);
+    if (out_of_range) return report_bad_edge(src, dst, &build.csc, error);
 
     int64_t edge_bytes = build.wide_ids ? 12 : 8;
     threads = (int)ewi_min(threads, ewi_max(edges / ewi_max(build.largest_bucket, 1), 1));

@@ -35,12 +35,19 @@ static const float *root_of(const ew_sage_layer *layer, int64_t node) {
                       layer->rows.data ? ((const int64_t *)layer->rows.data)[node] : node);
 }
 
+/* A prefetch that misses the TLB holds up the arithmetic behind it. So scattered rows are touched
+ * once now, back to back, while their page walks can overlap each other. */
+static void wish_for_row(ewi_wishes *wishes, const float *row, int64_t width) {
+    __builtin_prefetch(row, 0, 2);
+    ewi_wish_for(wishes, row, width);
+}
+
 /* Stages the strip's edges, and lists all that it will touch. */
 static void prepare_strip(const sage_job *job, int64_t first, int64_t rows, ewi_tile *tile,
                           ewi_wishes *wishes) {
     const ew_sage_layer *layer = job->layer;
     for (int64_t at = 0; job->root_width && at < rows; at++)
-        ewi_wish_for(wishes, root_of(layer, first + at), job->root_width);
+        wish_for_row(wishes, root_of(layer, first + at), job->root_width);
     if (job->keeps_inputs)
         ewi_wish_for(wishes, ewi_row_in(&job->inputs, first), rows * job->linear.depth);
     if (!job->interleaved) return;
@@ -48,7 +55,7 @@ static void prepare_strip(const sage_job *job, int64_t first, int64_t rows, ewi_
                    tile);
     if (layer->rows.data) ewi_tile_redirect(tile, layer->rows.data);
     for (int edge = 0; edge < tile->edges; edge++)
-        ewi_wish_for(wishes, ewi_row_in(&layer->sources, tile->lists[EWI_SOURCE_LIST][edge]),
+        wish_for_row(wishes, ewi_row_in(&layer->sources, tile->lists[EWI_SOURCE_LIST][edge]),
                      job->source_width);
     for (int at = 0; at < rows; at++)
         tile->rows[at] = at;

@@ -81,9 +81,14 @@ typedef VECTOR_OF(int32_t) ranks;
         break;                                                                                     \
     }
 
+#ifdef __OPTIMIZE__
+#define UNROLLED _Pragma("GCC unroll 16")
+#else
+#define UNROLLED
+#endif
+
 /* A loop over vectors in registers, which must be unrolled to keep them there. */
-#define EACH(index, count)                                                                         \
-    _Pragma("GCC unroll 16") for (int64_t index = 0; (index) < (count); (index)++)
+#define EACH(index, count) UNROLLED for (int64_t index = 0; (index) < (count); (index)++)
 
 EWI_INLINE vec splat(real value) {
     return value - (vec){0}; /* adding would turn -0 into +0, and so could not be optimised away */
