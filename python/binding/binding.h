@@ -18,7 +18,7 @@ extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[];
  * False, with an exception set, if it failed. */
 #define EWPY_RUN(call)                                                                             \
     __extension__({                                                                                \
-        ew_error error;                                                                            \
+        ew_error error = {0};                                                                      \
         PyThreadState *saved_ = ewpy_begin_work();                                                 \
         saved_ &&ewpy_end_work(saved_, call, &error);                                              \
     })
@@ -42,23 +42,23 @@ void ewpy_drop_at(PyObject **object);
  * functions return new references and retain what they are given. */
 
 /* An Array, a DLPack capsule, anything with the buffer protocol, or None for no array. */
-int ewpy_to_array(PyObject *object, void *array);
+int ewpy_to_array(PyObject *object, void *result);
 PyObject *ewpy_from_array(const ew_array *array);
 bool ewpy_add_array_type(PyObject *module);
 
 /* (offsets, bytes) or None. */
-int ewpy_to_strings(PyObject *object, void *strings);
+int ewpy_to_strings(PyObject *object, void *result);
 PyObject *ewpy_from_strings(const ew_strings *strings);
 
 /* A capsule. The converter's result is borrowed from it. */
-int ewpy_to_adjacency(PyObject *object, void *adjacency);
+int ewpy_to_adjacency(PyObject *object, void *result);
 PyObject *ewpy_from_adjacency(ew_adjacency *adjacency);
 
 /* The nested tuples that _core.pyi names DictionaryParts, ColumnParts and GraphParts. */
-int ewpy_to_dictionary(PyObject *object, void *dictionary);
-PyObject *ewpy_from_dictionary(const ew_dictionary *dictionary);
+int ewpy_to_dictionary(PyObject *object, void *result);
+PyObject *ewpy_from_dictionary(const ew_dictionary *ids);
 int ewpy_to_column(PyObject *object, void *column); /* release with ewi_column_release */
-int ewpy_to_graph(PyObject *object, void *graph);
+int ewpy_to_graph(PyObject *object, void *result);
 PyObject *ewpy_from_graph(const ew_graph *graph);
 
 #endif

@@ -37,7 +37,6 @@ static int64_t length_along(const ew_array *operand, int ndim, int axis) {
 
 ew_status ewi_broadcast_of(const ew_array *lhs, const ew_array *rhs, bool last_axis_alone,
                            ewi_broadcast *broadcast, ew_error *error) {
-    const ew_array *operands[] = {lhs, rhs};
     int ndim = (int)ewi_max(lhs->ndim, rhs->ndim);
     *broadcast = (ewi_broadcast){{.dtype = lhs->dtype, .ndim = ndim}, 1, 1, .outer_axes = ndim};
     int64_t strides[] = {1, 1};
@@ -52,7 +51,7 @@ ew_status ewi_broadcast_of(const ew_array *lhs, const ew_array *rhs, bool last_a
                             "%" PRId64 " and %" PRId64,
                             axis - ndim, lengths[0], lengths[1]);
         bool in_run = broadcast->outer_axes == axis + 1 && (is_last || !last_axis_alone);
-        for (size_t side = 0; side < EWI_COUNT_OF(operands); side++) {
+        for (int side = 0; side < 2; side++) {
             bool spread = lengths[side] != length;
             if (in_run && broadcast->width == 1) broadcast->spread[side] = spread;
             in_run &= length == 1 || broadcast->spread[side] == spread;
