@@ -45,7 +45,7 @@ def to_array(values: Any) -> Array:
         return values
     if is_tensor(values):
         return _core.as_array(sys.modules["torch"]._C._to_dlpack(values.cpu().contiguous()))
-    return _core.as_array(np.require(values, requirements="CA"))
+    return _core.as_array(np.require(values, requirements=["C", "A"]))
 
 
 def to_indices(values: Any, what: str) -> NDArray[Any]:

@@ -62,11 +62,11 @@ class LazyColumn(Column):
         return self._like is None or self._like.in_host_memory
 
     @property
-    def names(self) -> list[str]:  # type: ignore[override]
+    def names(self) -> list[str]:
         return self._like.names if self._like else []
 
     @property
-    def fields(self) -> dict[str, slice]:  # type: ignore[override]
+    def fields(self) -> dict[str, slice]:
         return self._like.fields if self._like else {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,7 +109,10 @@ class BatchBuilder:
         if name in ("e_id", "edge_index"):
             kind = FieldKind.EDGE_IDS if name == "e_id" else FieldKind.EDGE_INDEX
             return [Field(kind, owner, name) for owner in range(len(self._relations))]
-        kinds = {FieldKind.NODE_COLUMN: self._node_sets, FieldKind.EDGE_COLUMN: self._relations}
+        kinds: dict[FieldKind, list[Any]] = {
+            FieldKind.NODE_COLUMN: self._node_sets,
+            FieldKind.EDGE_COLUMN: self._relations,
+        }
         return [
             Field(kind, owner, name)
             for kind, parts in kinds.items()

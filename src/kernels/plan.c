@@ -66,10 +66,12 @@ ew_status ewi_plan_for(ew_adjacency *adjacency, bool edge_ids, int64_t row_bytes
                        ew_error *error) {
     const ew_csc *csc = &adjacency->csc;
     EWI_TRY(ew_adjacency_check(adjacency, edge_ids, error));
-    bool clustered =
-        csc->num_src == csc->num_dst && row_bytes >= EWI_CACHE_LINE &&
-        csc->num_src > CACHED_TABLE_BYTES / row_bytes &&
-        (adjacency->calls_before_clustering <= 0 || adjacency->calls_before_clustering-- <= 0);
+    bool clustered = csc->num_src == csc->num_dst && row_bytes >= EWI_CACHE_LINE &&
+                     csc->num_src > CACHED_TABLE_BYTES / row_bytes;
+    if (clustered && adjacency->calls_before_clustering > 0) {
+        adjacency->calls_before_clustering--;
+        clustered = false;
+    }
     _Atomic(ew_array *) *cache = clustered ? &adjacency->clustered_plan : &adjacency->plain_plan;
     if (!*cache) EWI_TRY(make_plan(csc, clustered, cache, error));
     *plan = view_of(csc, *cache);

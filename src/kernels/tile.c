@@ -75,6 +75,7 @@ static int64_t row_of(const ewi_plan *plan, ewi_task task) {
 void ewi_tile_stage(const ewi_plan *plan, ewi_task task, unsigned lists, ewi_tile *tile) {
     const int64_t *offsets = plan->csc->offsets.data;
     int64_t row = row_of(plan, task);
+    if (task.count < 0) __builtin_unreachable();
     tile->count = task.count ? task.count : 1;
     tile->partial = task.count ? -1 : task.partial;
     tile->first_rank = (int64_t)task.piece * EWI_TILE_EDGES;
@@ -83,13 +84,9 @@ void ewi_tile_stage(const ewi_plan *plan, ewi_task task, unsigned lists, ewi_til
         stage_scattered_rows(plan, task, lists, tile);
     } else {
         int64_t start = offsets[row] + tile->first_rank;
-        for (int at = 0; at < task.count; at++) {
+        for (int at = 0; at < tile->count; at++) {
             tile->rows[at] = row + at;
-            tile->offsets[at + 1] = (int32_t)(offsets[row + at + 1] - start);
-        }
-        if (!task.count) {
-            tile->rows[0] = row;
-            tile->offsets[1] = (int32_t)ewi_min(offsets[row + 1] - start, EWI_TILE_EDGES);
+            tile->offsets[at + 1] = (int32_t)ewi_min(offsets[row + at + 1] - start, EWI_TILE_EDGES);
         }
         stage_edges(plan->csc, start, tile->offsets[tile->count], lists, tile, 0);
     }

@@ -187,6 +187,7 @@ static ew_status add_relation(ew_sampler *sampler, int32_t index, ew_graph *batc
     const ew_node_set *dst = &batch->node_sets[whole->dst_type];
     ewi_picked *picked = &sampler->picked[index];
     int64_t edges = picked->sources.shape[0], expanded = picked->offsets.shape[0] - 1;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a relation implies node types
     int64_t rows = dst->count;
     EWI_TRY(ewi_array_resize(&picked->offsets, rows + 1, error));
     int64_t *offsets = picked->offsets.data;

@@ -99,7 +99,8 @@ static void assert_gradients(const ew_array *out, const ew_array *inputs, const 
 }
 
 static void assert_layer(int64_t rows, int64_t num_edges, int64_t width, int64_t outputs) {
-    RANDOM_EDGES(edges, rows + 9, rows, num_edges);
+    int64_t num_dst = rows;
+    RANDOM_EDGES(edges, num_dst + 9, num_dst, num_edges);
     RANDOM_MATRIX(x, edges.num_src, width, 1);
     RANDOM_MATRIX(weight, outputs, 2 * width, 2);
     RANDOM_MATRIX(bias, outputs, 1, 3);

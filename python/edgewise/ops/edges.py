@@ -125,7 +125,9 @@ def _adjacency_of(edge_index: Tensor, num_src: int, num_dst: int) -> Adjacency:
     key = (_core.checksum(lend(edge_index)), edge_index.shape, edge_index.dtype, num_src, num_dst)
     adjacency = _recent.get(key)
     if adjacency is None:
-        adjacency = _recent[key] = Adjacency.from_coo(*edge_index.unbind(), num_src, num_dst)
+        adjacency = _recent[key] = Adjacency.from_coo(
+            edge_index[0], edge_index[1], num_src, num_dst
+        )
         weakref.finalize(edge_index, _recent.pop, key, None).atexit = False
         if len(_recent) > _MOST_RECENT:
             _recent.popitem(last=False)
@@ -134,7 +136,7 @@ def _adjacency_of(edge_index: Tensor, num_src: int, num_dst: int) -> Adjacency:
 
 def _from_coo_kernel(edge_index: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, ...]:
     # Compiled code may overwrite an operator's results, so these cannot be the cached arrays.
-    return tuple(_tensors_of(Adjacency.from_coo(*edge_index.unbind(), num_src, num_dst)))
+    return tuple(_tensors_of(Adjacency.from_coo(edge_index[0], edge_index[1], num_src, num_dst)))
 
 
 def _from_coo_fake(edge_index: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, ...]:
