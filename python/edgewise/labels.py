@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
@@ -41,6 +42,13 @@ def label_of(graph: Graph, name: str | None = None, node_type: str | None = None
         label = Column(matrix.numpy()[:, matrix.fields[stored]])
     if label.kind != Kind.CATEGORY:
         label = Column(*_core.column_to_label(label.parts(stored)))
+        if label.kind == Kind.CATEGORY and has_stray_minus_one(label.names):
+            if stored != "y":
+                raise ValueError(
+                    f"the -1 in {stored!r} could be a class or mean unlabelled: import it with "
+                    "--label and --na-label missing or --na-label class"
+                )
+            label = without_classes(label, ["-1"])  # as in every `y` that an import makes
     if label.kind != Kind.CATEGORY:
         filled = "; if its gaps were filled as a feature's, import it with --label" * bool(matrix)
         raise ValueError(f"the label {name or stored!r} holds fractions, not classes{filled}")
@@ -50,6 +58,21 @@ def label_of(graph: Graph, name: str | None = None, node_type: str | None = None
         features.append(Y_AS_FEATURE)
     features = [part for part in features if matrix is None or part != stored]
     return Label(label.numpy().reshape(-1), label.names, features)
+
+
+def has_stray_minus_one(classes: list[str]) -> bool:
+    """Whether -1 stands beside classes counted from 0 or 1, and not in -1/1, -1/0/1 or -2..2."""
+    others = [name for name in classes if name != "-1"]
+    signs = {*others} <= {"0", "1"}
+    return len(others) < len(classes) and not signs and all(map(str.isdecimal, others))
+
+
+def without_classes(label: Column, markers: list[str]) -> Column:
+    """The nodes of these classes become unlabelled."""
+    kept = np.isin(label.names, markers, invert=True)
+    codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[label.numpy()]
+    _, classes = _core.encode_strings([name for name in label.names if name not in markers])
+    return Column(_core.as_array(codes), Kind.CATEGORY, classes)
 
 
 def _settled_label(graph: Graph, nodes: NodeSet) -> str:

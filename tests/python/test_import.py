@@ -187,6 +187,7 @@ def test_roles_can_be_overridden():
         ew.from_tables(nodes(), label="lable")
 
 
+@pytest.mark.filterwarnings("ignore:.*among numbers")
 def test_without_a_node_table_nodes_come_from_the_edges():
     graph = ew.from_tables(
         edges=[pa.table({"a": [5, 6], "b": [4, 5]}), pa.table({"B": ["x"], "A": ["4"]})]
@@ -259,3 +260,59 @@ def test_types_have_ids_of_their_own():
         )
     assert graph["buys"].edge_index.tolist() == [[1, 0], [0, 0]]
     assert graph.types_of([1, 2]) == [["user", "item"], ["user"]]
+
+
+def numbered(labels, name="label"):
+    return pa.table({"id": range(len(labels)), name: labels})
+
+
+def test_minus_one_beside_counted_classes_is_asked_about():
+    table = numbered([0, 1, -1, 2])
+    with pytest.raises(ValueError, match="'-1': say --na-label"):
+        ew.from_tables(table)
+    assert ew.from_tables(table, na_label="missing").y.tolist() == [0, 1, -1, 2]
+    assert ew.from_tables(table, na_label="class").classes == ["-1", "0", "1", "2"]
+    with pytest.raises(ValueError, match="-1 in 'topic' could be a class"):
+        label_of(ew.from_tables(numbered([0, 1, -1, 2], "topic")), "topic")
+    label = label_of(ew.Graph([[0], [3]], ndata={"y": np.array([0, 1, -1, 2])}))
+    assert (label.codes.tolist(), label.classes) == ([0, 1, -1, 2], ["0", "1", "2"])
+
+
+def test_signs_are_classes():
+    assert ew.from_tables(numbered([1, -1]), na_label="missing").classes == ["-1", "1"]
+    assert ew.from_tables(numbered([-2, -1, 0, 1, 2])).y.tolist() == [0, 1, 2, 3, 4]
+    with pytest.warns(UserWarning, match="'-1', read as a class"):
+        assert ew.from_tables(numbered([1, 0, -1])).y.tolist() == [2, 1, 0]
+    assert ew.from_tables(numbered([1, 0, -1]), na_label="missing").y.tolist() == [1, 0, -1]
+
+
+def test_a_feature_is_not_silently_taken_for_the_id():
+    frame = pd.DataFrame({"age": [30, 41]}, index=pd.Index([5, 9], name="user_id"))
+    with pytest.raises(ValueError, match="--id, such as 'user_id'"):
+        ew.from_tables(frame)
+    assert ew.from_tables(frame, id="user_id").feature_names == ["age"]
+    with pytest.warns(UserWarning, match="the ids are the first column, 'age'"):
+        ew.from_tables(frame.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("last", ["target", "source"])
+def test_an_attribute_is_not_taken_for_an_end(last):
+    table = pa.table({"user": ["a"], "item": ["b"], last: ["c"]})
+    with pytest.raises(ValueError, match="--src and --dst"):
+        ew.from_tables(edges=table)
+    assert pairs(ew.from_tables(edges=table, src="user", dst="item")) == [("a", "b")]
+
+
+def test_triples_join_head_and_tail():
+    table = pa.table({"head": ["a"], "relation": ["likes"], "tail": ["b"]})
+    assert pairs(ew.from_tables(edges=table)) == [("a", "b")]
+
+
+def test_recoded_labels_and_split_flags_are_no_features():
+    flags = {"train": [1, 1, 0], "test": [0, 0, 1]}
+    graph = ew.from_tables(
+        nodes(label=["p", "q", "p"], label_encoded=[0, 1, 0], f=[1, 2, 3], **flags)
+    )
+    assert graph.feature_names == ["f"]
+    assert graph.ndata["label_encoded"].tolist() == [0, 1, 0]
+    assert graph.test_mask.tolist() == [False, False, True]

@@ -43,6 +43,8 @@ VARIANTS = {
     "byte-order mark": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "lines of spaces": CLEAN.replace("\n7", "\n  \n7") + " \t\n",
     "title": "My nodes\n\n" + CLEAN,
     "padded title": "\ufeffMy nodes,,\r\n,,\r\n" + CLEAN.replace("\n", "\r\n"),
     "comments": '# made by me, today, "here"\n# 5 rows\n' + CLEAN,
@@ -134,6 +136,9 @@ def test_a_late_change_of_type_is_not_overlooked(file):
         ("\n", "is empty"),
         ('# 5" disks\n' + CLEAN, "unclosed quote"),
         ('id,name\n1,a\n2,"b\n3,c\n', "quote"),
+        ('id\tname\n1\t"Hi" he said\n', "--no-quotes"),
+        ("id,f\n" + "".join(f"{n},1\n" for n in range(200)) + " \nx,1\n", "only spaces"),
+        ("f,g\n0.5,1\n0.25,2\n", "'f', may be a feature"),
         ("id  f\n1  2\n2  3 4\n3  5\n", "expected 2 fields"),
     ],
 )
@@ -160,6 +165,30 @@ def test_options_settle_what_is_ambiguous(file):
     for encoding in ("latin-1", "utf-16"):
         path = file("id,f\n\xe9,1\n".encode(encoding))
         assert ew.from_tables(path, encoding=encoding).id_of([0]).tolist() == ["\xe9"]
+
+
+def test_quotes_can_be_text(file):
+    graph = ew.from_tables(file('id\tname\n1\t"Hi\n2\t5" disk\n'), quotes=False)
+    assert graph.ndata["name"].tolist() == ['"Hi', '5" disk']
+
+
+def test_a_line_break_within_quotes_is_kept_as_it_is(file):
+    graph = ew.from_tables(file('id,name\n1,"a\r\nb"\n'))
+    assert graph.ndata["name"].tolist() == ["a\r\nb"]
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("src,dst\nint,int\n1,2\n2,3\n", "'int' among numbers"),
+        ("1 2\n2 3\n# end\n", "'#' among numbers"),
+        ("src,dst\na,b\nsrc,dst\nb,c\n", "'src'.*repeats the header"),
+        ("src,dst\n1,2.0\n2,1.0\n", "not the id 2"),
+    ],
+)
+def test_rows_that_may_be_no_edges_are_pointed_out(content, note, file):
+    with pytest.warns(UserWarning, match=note):
+        ew.from_tables(edges=file(content))
 
 
 def test_dates_are_never_guessed(file):

@@ -69,8 +69,9 @@ def import_(
     repeated_ids: Annotated[RepeatedIds, _policy("skip keeps an id's first row.")] = "error",
     unknown_nodes: Annotated[UnknownNodes, _policy("For an edge to an unlisted node.")] = "error",
     fill: Annotated[Fill, _policy("For a missing or infinite feature value.")] = "mean",
-    na_label: Annotated[NaLabel, _policy("What NA means among class names.")] = "error",
+    na_label: Annotated[NaLabel, _policy("What NA or -1 means among classes.")] = "error",
     delimiter: Annotated[str | None, _format("One character, or \\t.")] = None,
+    quotes: Annotated[bool, _format('Whether " encloses values.', "--quotes/--no-quotes")] = True,
     header: Annotated[
         bool | None, _format("Whether the first row names the columns.", "--header/--no-header")
     ] = None,

@@ -30,6 +30,7 @@ class Layout:
     lines_above: int  # the header, or the first row if there is none
     titles: list[str]  # those of the lines above that are neither blank nor comments
     mean_line_size: float
+    untidy: bool  # its lines end in several ways, or one holds only spaces
 
 
 def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layout:
@@ -43,6 +44,10 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         raise ValueError(f"{name} is empty")
     if lines[0].startswith("%%MatrixMarket") or any("\0" in line for line in lines):
         raise ValueError(f"{name} is not a CSV, TSV, Parquet or JSON Lines table")
+    if not options.quotes:
+        lines = [line.replace('"', "") for line in lines]
+    bare = re.sub(r'"[^"]*("|$)', '""', "".join(lines))
+    line_ends = {*re.findall(r"\r\n?|\n", bare)}
     delimiter = options.delimiter or _find_delimiter(lines, edges)
     squeezed = [" ".join(line.split()) + "\n" for line in lines]
     aligned = (
@@ -51,6 +56,9 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         and any(
             own.rstrip("\r\n") != tight[:-1] for own, tight in zip(lines, squeezed, strict=True)
         )
+    )
+    untidy = len(line_ends) > 1 or (
+        not aligned and any(line.isspace() and line.strip("\r\n" + delimiter) for line in lines)
     )
     lines = squeezed if aligned else lines
     rows = _split(lines, delimiter)
@@ -64,7 +72,7 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
     first, *below = (row for row in rows[start:] if any(row))
     start = rows.index(first, start)
     for line in skipped + lines[:start]:
-        if line.count('"') % 2:  # DuckDB would skip all that follows it
+        if options.quotes and line.count('"') % 2:  # DuckDB would skip all that follows it
             raise ValueError(f"{name} has an unclosed quote above its table: {line.strip()[:60]!r}")
     titles = [row[0] for row in rows[:start] if any(row) and not _is_comment(row)]
     comments = [row for row in rows[:start] if _is_comment(row)]
@@ -74,6 +82,8 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
 
     has_header = options.header
     if has_header is None:
+        if any(map(names.is_known, first)):  # files that were joined repeat their header
+            below = [row for row in below if row != first]
         has_header = _is_header(first, [row for row in below if len(row) == len(first)])
     if has_header is None and not commented:
         raise ValueError(
@@ -82,7 +92,9 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         )
     columns = first if has_header else commented or [f"column{n}" for n in range(len(first))]
     size = sum(map(len, lines[start + 1 :])) / max(len(lines) - start - 1, 1)
-    return Layout(delimiter, aligned, columns, bool(has_header), len(skipped) + start, titles, size)
+    return Layout(
+        delimiter, aligned, columns, bool(has_header), len(skipped) + start, titles, size, untidy
+    )
 
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:

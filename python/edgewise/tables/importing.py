@@ -17,7 +17,7 @@ from edgewise import _core
 from edgewise.columns import Column, Kind
 from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
-from edgewise.labels import CANDIDATES
+from edgewise.labels import CANDIDATES, has_stray_minus_one, without_classes
 from edgewise.parts import NodeSet
 from edgewise.tables.options import (
     EDGE_ROLES,
@@ -33,9 +33,13 @@ from edgewise.tables.sources import Opener, Table, is_path
 TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
 _OPENED_AT_ONCE = 4
+_SAMPLED_IDS = 1000  # at each end of a type
+_FEW_WORDS = 4
 _NA_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 _REMEDIES = {
     r"state machine reached an invalid state": "check its quotes, and that all lines end alike",
+    r"unterminated quote": "if its quotes are only text, say --no-quotes",
+    r"Original Line:; Expected": "that line holds only spaces, so remove it",
     r"is repeated$": "--repeated-ids skip keeps the first row",
     r"is not among the ids of type '.*'$": "--unknown-nodes can skip such edges or add the nodes",
     r"which is not a number$": "correct it, or --keep or --ignore the column",
@@ -66,6 +70,7 @@ def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None =
         _plain_errors(),
         closing(Opener(options, any_files)) as opener,
         ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
+        opener.interrupted_on_error(),
     ):
         job = _Import(sources, options, opener, background)
         job.read(node_keys + edge_keys * edges_add_nodes)
@@ -139,9 +144,11 @@ class _Import:
         for key, plan in self.plans.items():
             if len(key) == 1:
                 nodes = graph.node_set(key[0])
-                _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
+                self.notes += _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
                 self.notes += _suspicions(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]
+        for nodes in graph.node_sets.values():
+            self.notes += _odd_ids(nodes, self._id_columns(nodes.node_type))
         if any(len(key) == 1 for key in self.sources):
             tableless = [name for name in graph.node_types if (name,) not in self.sources]
             self.notes += [
@@ -150,6 +157,12 @@ class _Import:
         if doubts:
             graph.gdata[CANDIDATES] = doubts
         return graph
+
+    def _id_columns(self, node_type: str) -> list[str]:
+        """The names of the columns that gave the type its ids."""
+        own = (node_type,)
+        plans = [p for k, p in self.plans.items() if k == own or own not in self.plans]
+        return [p.columns[u.column] for p in plans for u in p.uses if u.role <= Role.DESTINATION]
 
 
 def _sources_by_type(nodes: Any, edges: Any) -> dict[TypeKey, list[Any]]:
@@ -207,26 +220,30 @@ def _plain_errors() -> Iterator[None]:
         raise ValueError(message) from None
 
 
-def _finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) -> None:
+def _finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) -> list[str]:
+    """Returns its notes."""
+    notes = []
     columns = nodes.data.raw
     for use in plan.uses:
         if use.role != Role.LABEL or columns[use.name].kind != Kind.CATEGORY:
             continue
         label = columns[use.name]
         markers = [name for name in label.names if name in _NA_SPELLINGS]
-        if markers and options.na_label == "missing":
-            kept = np.isin(label.names, markers, invert=True)
-            codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[label.numpy()]
-            _, classes = _core.encode_strings([name for name in label.names if name not in markers])
-            columns[use.name] = Column(_core.as_array(codes), Kind.CATEGORY, classes)
-        elif markers and options.na_label == "error" and untyped:
-            raise ValueError(
-                f"column {plan.columns[use.column]!r} of {plan.table} has the label "
-                f"{markers[0]!r}: say --na-label missing or --na-label class"
+        signs = label.names == ["-1", "0", "1"]
+        minus_one = ["-1"] * (signs or has_stray_minus_one(label.names))
+        has = f"column {plan.columns[use.column]!r} of {plan.table} has the label"
+        if options.na_label == "missing":
+            columns[use.name] = without_classes(label, markers + minus_one)
+        elif options.na_label == "error" and signs:
+            notes.append(
+                f"{has} '-1', read as a class; if it means unlabelled, say --na-label missing"
             )
+        elif options.na_label == "error" and (doubtful := markers * untyped + minus_one):
+            raise ValueError(f"{has} {doubtful[0]!r}: say --na-label missing or --na-label class")
     if plan.label and plan.label not in (*columns, "x"):
         label = columns["y"]
         columns[plan.label] = Column(label.values, label.kind, label.strings)
+    return notes
 
 
 def _suspicions(nodes: NodeSet, plan: Plan) -> Iterator[str]:
@@ -238,7 +255,24 @@ def _suspicions(nodes: NodeSet, plan: Plan) -> Iterator[str]:
             yield f"{plan.table}: the labels {twin!r} and {name!r} are different classes"
     if nodes.num_nodes and nodes.ids.are_text:
         last = nodes.ids.id_of(nodes.num_nodes - 1).item()
-        if re.fullmatch(r"-?\d+\.0", last):
-            yield f"{plan.table}: ids such as {last!r} are text, and not the id {last[:-2]}"
         if last.casefold() in ("total", "totals", "grand total", "sum"):
             yield f"{plan.table}: the last row, {last!r}, is a node; remove it if it is a sum"
+
+
+def _odd_ids(nodes: NodeSet, headers: list[str]) -> Iterator[str]:
+    """Ids that a row of units, a second header, a closing comment or a float column has left."""
+    if not nodes.ids.are_text:
+        return
+    about = f"node type {nodes.node_type!r}"
+    first = np.arange(min(nodes.num_nodes, _SAMPLED_IDS))
+    sample = nodes.ids.id_of(np.union1d(first, nodes.num_nodes - 1 - first)).tolist()
+    words = [id for id in sample if not re.fullmatch(r"-?\d+", id)]
+    if whole := next((id for id in words if re.fullmatch(r"-?\d+\.0", id)), None):
+        yield f"{about}: ids such as {whole!r} are text, and not the id {whole[:-2]}"
+    elif repeated := [name for name in headers if nodes.ids.find(name) >= 0]:
+        yield f"{about} has the id {repeated[0]!r}; remove its row if that repeats the header"
+    elif 0 < len(words) <= min(_FEW_WORDS, len(sample) - len(words)):
+        yield (
+            f"{about} has the id {words[0]!r} among numbers; "
+            "remove its row if that holds units or a comment"
+        )

@@ -9,7 +9,16 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 ID = ("id", "vid", "node_id", "nodeid")
 SOURCE = re.compile(r"(src|source|from)(_?(node)?_?(v?id)?)|start_id")
 DESTINATION = re.compile(r"(dst|dest|destination|target|to)(_?(node)?_?(v?id)?)|end_id")
+END_PAIRS = (
+    ("src", "dst"),
+    ("source", "target"),
+    ("from", "to"),
+    ("head", "tail"),
+    ("subject", "object"),
+)
 LABELS = ("label", "y", "target", "category")
+# After the label's own name, as in `label_encoded` or the one-hot `label_3`.
+RECODED = r"_(encoded|enc|codes?|num|number|numeric|int|index|onehot|one_hot|\d+)"
 MASKS = {
     "train_mask": re.compile(r"(is_)?train(ing)?(_?mask)?"),
     "val_mask": re.compile(r"(is_)?(val|valid|validation|dev)(_?mask)?"),

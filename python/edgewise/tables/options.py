@@ -41,6 +41,7 @@ class Options:
     na_label: NaLabel = "error"
 
     delimiter: str | None = None
+    quotes: bool = True
     header: bool | None = None
     skip_rows: int | None = None
     decimal: Decimal | None = None

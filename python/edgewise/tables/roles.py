@@ -171,7 +171,26 @@ class _Finder:
             if not leading or _is_special(self.keys[leading[0]]):
                 raise ValueError(f"{self.table.name} has no column named id: name one with --id")
             place = leading[0]
+            self._check_leading_id(place)
         self._take(place, Role.ID)
+
+    def _check_leading_id(self, place: int) -> None:
+        """Numbers under a name that says nothing may be a feature of a table with no ids."""
+        column, key = self.table.columns[place], self.keys[place]
+        if self._kind(column) != Role.FEATURE or _names_rows(key) or key == "column0":
+            return
+        # pandas puts its index last.
+        last, last_key = self.table.columns[-1], self.keys[-1]
+        index_is_last = not self.table.untyped and _names_rows(last_key)
+        if index_is_last or column.seen.integers < sum(column.seen):
+            raise ValueError(
+                f"{self.table.name} has no column named id, and its first, {column.name!r}, may be "
+                f"a feature: name one with --id" + f", such as {last.name!r}" * index_is_last
+            )
+        self.plan.notes.append(
+            f"{self.table.name}: the ids are the first column, {column.name!r}; "
+            "if that is a feature, name another with --id"
+        )
 
     def find_ends(self) -> None:
         ends = {}
@@ -192,6 +211,8 @@ class _Finder:
                     "name the ends with --src and --dst"
                 )
             del leading[0]
+        if wanted == 1 and leading:
+            self._check_lone_end(ends, leading[0])
         if len(leading) < wanted:
             raise ValueError(
                 f"{self.table.name} needs a source and a destination column, "
@@ -200,9 +221,20 @@ class _Finder:
         for role, place in ends.items():
             self._take(leading.pop(0) if place is None else place, role)
 
+    def _check_lone_end(self, ends: dict[Role, int | None], other: int) -> None:
+        """In `user,item,target` the last is a label, and in `a,b,source` it is an attribute."""
+        [named] = [place for place in ends.values() if place is not None]
+        between = [place for place in self._unclaimed() if other < place < named]
+        if named not in self.given and between:
+            first, second, late = (self.plan.columns[p] for p in (other, between[0], named))
+            raise ValueError(
+                f"the edges of {self.table.name} could join {first!r} with {second!r} or with "
+                f"{late!r}: name the ends with --src and --dst"
+            )
+
     def _end_named(self, option: str, pattern: re.Pattern[str]) -> int | None:
         """Beside `src` and `dst`, a column `source` or `target` is only an attribute."""
-        for pair in (("src", "dst"), ("source", "target"), ("from", "to")):
+        for pair in names.END_PAIRS:
             if all(key in self.keys for key in pair):
                 return self._only(option, pair[option == "dst"].__eq__)
         return self._only(option, pattern.fullmatch)
@@ -217,7 +249,9 @@ class _Finder:
             mask = next((name for name, p in names.MASKS.items() if p.fullmatch(key)), None)
             # `valid` and `is_valid` mean something else as often as not.
             plain = key.endswith("mask") or "valid" not in key.split("_")
-            if mask and plain and (key.endswith("mask") or key.startswith("is_") or seen.bools):
+            paired = {"train", "test"} <= {*self.keys} and seen.integers == sum(seen)
+            marked = key.endswith("mask") or key.startswith("is_") or seen.bools
+            if mask and (paired or (plain and marked)):
                 self._take(place, Role.MASK, None if mask in self.reserved else mask)
                 self.reserved.add(mask)
             elif key.endswith("_mask") and seen.bools + seen.integers == sum(seen):
@@ -266,6 +300,10 @@ class _Finder:
             return Role.FEATURE
         return Role.TIME if seen.times and not seen.texts + seen.numbers else Role.TEXT
 
+    def _recodes_label(self, key: str) -> bool:
+        labels = [self.plan.label] if self.plan.label else self.plan.candidates
+        return any(re.fullmatch(re.escape(names.key_of(n)) + names.RECODED, key) for n in labels)
+
     def place_the_rest(self) -> None:
         for place in list(self.free):
             column, key, given = self.table.columns[place], self.keys[place], self.given.get(place)
@@ -284,7 +322,9 @@ class _Finder:
             elif kind != Role.FEATURE:
                 self._take(place, kind)
                 self._explain_text(column, kind)
-            elif not (given or plainly_no_feature or self.features_are_listed):
+            elif not (
+                given or plainly_no_feature or self.features_are_listed or self._recodes_label(key)
+            ):
                 self._take(place, Role.FEATURE, matrix=self.matrix)
             elif not column.seen.lists and (whole or plainly_no_feature):
                 self._take(place, Role.IDENTIFIER)
@@ -311,6 +351,10 @@ class _Finder:
 
 def _is_special(key: str) -> bool:
     return key in (*names.LABELS, "split")
+
+
+def _names_rows(key: str) -> bool:
+    return bool(names.IDENTIFIER.fullmatch(key) or names.ROW_NUMBER.fullmatch(key))
 
 
 def _check_distinct(columns: list[str], table: str) -> None:

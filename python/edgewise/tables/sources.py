@@ -13,10 +13,10 @@ import shutil
 import stat
 import tempfile
 import zlib
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from edgewise import _core
 from edgewise.tables.delimited import find_layout
@@ -90,18 +90,31 @@ class Opener:
 
     def __init__(self, options: Options, any_files: bool):
         self._options = options
+        self._cursors: list[DuckDBPyConnection] = []
         self._resources = ExitStack()
         self._database = self._resources.enter_context(connect()) if any_files else None
 
     def close(self) -> None:
         self._resources.close()
 
+    @contextmanager
+    def interrupted_on_error(self) -> Iterator[None]:
+        """Opening JSON reads all of it, for which neither Ctrl-C nor an error should wait."""
+        try:
+            yield
+        except BaseException:
+            for cursor in self._cursors:
+                with suppress(Exception):  # it may be closed
+                    cursor.interrupt()
+            raise
+
     def open(self, source: Any, default_name: str, edges: bool) -> Table:
         """Starts to read a path or an object that gives an Arrow stream, and surveys it."""
         resources = self._resources.enter_context(ExitStack())
         if self._database is not None and is_path(source):
-            name = os.fsdecode(source)
+            name = os.path.expanduser(os.fsdecode(source))
             cursor = resources.enter_context(self._database.cursor())
+            self._cursors.append(cursor)
             stream = _read_file(cursor, name, self._options, edges, resources)
         else:
             name, stream = default_name, _read_object(source, default_name)
@@ -162,7 +175,7 @@ def _read_file(
             return _read_json(database, path, compression)
         codec = options.encoding.replace("utf-8", "utf-8-sig")
         with opener(path, "rt", encoding=codec, newline="") as text:
-            return _read_delimited(database, text, path, compression, options, edges)
+            return _read_delimited(database, text, path, compression, options, edges, resources)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {options.encoding} text: give its --encoding, or save it as UTF-8"
@@ -176,6 +189,17 @@ def _unzip(file: IO[bytes], resources: ExitStack) -> str:
     copy = resources.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
     file.seek(0)
     shutil.copyfileobj(file, copy)
+    copy.flush()
+    return copy.name
+
+
+def _tidy(text: TextIO, resources: ExitStack) -> str:
+    """A copy in which all lines end alike and none holds only spaces, as DuckDB requires."""
+    copy = resources.enter_context(tempfile.NamedTemporaryFile("w", encoding="utf-8", newline=""))  # noqa: SIM115
+    text.seek(0)
+    while lines := "".join(text.readlines(_LONGEST_LINE)):
+        lines = lines.replace("\r\n", "\n").replace("\r", "\n")
+        copy.write(re.sub(r"(?m)^[ \t]+$", "", lines))
     copy.flush()
     return copy.name
 
@@ -253,18 +277,23 @@ def _read_delimited(
     compression: str,
     options: Options,
     edges: bool,
+    resources: ExitStack,
 ) -> Stream:
     layout = find_layout(text, path, options, edges)
+    file, encoding = path, options.encoding
+    if layout.untidy:
+        file, compression, encoding = _tidy(text, resources), "compression='none'", "utf-8"
+    quote = _literal('"' * options.quotes)
     # DuckDB needs names that are not empty and differ by more than their case.
     distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
     names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
     delimiter, fields = ("\x1f", ["line"]) if layout.aligned else (layout.delimiter, names)
     scan = _scan(
         "read_csv",
-        path,
+        file,
         compression,
-        """auto_detect=false, strict_mode=true, quote='"', escape='"'""",
-        f"delim={_literal(delimiter)}, encoding={_literal(options.encoding)}",
+        f"auto_detect=false, strict_mode=true, quote={quote}, escape={quote}",
+        f"delim={_literal(delimiter)}, encoding={_literal(encoding)}",
         f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={_LONGEST_LINE}",
         _as_text(fields),
     )
