@@ -18,6 +18,8 @@ from edgewise.parts import NodeSet
 CANDIDATES = "label_candidates"
 Y_AS_LABEL = "y_candidate"
 Y_AS_FEATURE = "y_coordinate"
+# Rows of the same kind for the features whose gaps were filled, which would pass for labels.
+FILLED = "filled_features"
 
 
 class Label(NamedTuple):
@@ -38,6 +40,10 @@ def label_of(graph: Graph, name: str | None = None, node_type: str | None = None
     matrix = None if name is None else nodes.data.matrix_with(stored)
     if matrix is None:
         label = nodes.data.column(stored)
+    elif stored in _recorded(graph, FILLED, nodes):
+        raise ValueError(
+            f"the gaps in {stored!r} were filled as a feature's: import it with --label {stored}"
+        )
     else:
         label = Column(matrix.numpy()[:, matrix.fields[stored]])
     if label.kind != Kind.CATEGORY:
@@ -50,8 +56,7 @@ def label_of(graph: Graph, name: str | None = None, node_type: str | None = None
                 )
             label = without_classes(label, ["-1"])  # as in every `y` that an import makes
     if label.kind != Kind.CATEGORY:
-        filled = "; if its gaps were filled as a feature's, import it with --label" * bool(matrix)
-        raise ValueError(f"the label {name or stored!r} holds fractions, not classes{filled}")
+        raise ValueError(f"the label {name or stored!r} holds fractions, not classes")
 
     features = nodes.feature_names or ["x"] * ("x" in nodes.data.raw and stored != "x")
     if Y_AS_FEATURE in nodes.data and stored != Y_AS_LABEL:
@@ -75,11 +80,15 @@ def without_classes(label: Column, markers: list[str]) -> Column:
     return Column(_core.as_array(codes), Kind.CATEGORY, classes)
 
 
+def _recorded(graph: Graph, record: str, nodes: NodeSet) -> list[str]:
+    rows = graph.gdata.raw[record].numpy() if record in graph.gdata.raw else []
+    return [name for node_type, name in rows if node_type == nodes.node_type]
+
+
 def _settled_label(graph: Graph, nodes: NodeSet) -> str:
     if "y" in nodes.data.raw:
         return "y"
-    recorded = graph.gdata.raw[CANDIDATES].numpy() if CANDIDATES in graph.gdata.raw else []
-    candidates = [repr(name) for node_type, name in recorded if node_type == nodes.node_type]
+    candidates = [repr(name) for name in _recorded(graph, CANDIDATES, nodes)]
     if len(candidates) > 1:
         problem = f"the label could be {' or '.join(candidates)}"
     elif candidates:

@@ -35,6 +35,11 @@ def run(tmp_path):
     return edgewise
 
 
+def test_several_files_can_follow_one_option(run):
+    assert "3 nodes and 4 edges" in run("import g.ew --edges e.csv e.csv --nodes n.csv").stdout
+    assert "3 nodes and 2 edges" in run("import --nodes n.csv --edges e.csv g.ew").stdout
+
+
 def test_import_info_and_verify_need_neither_torch_nor_a_data_frame(run, tmp_path):
     report = run("import g.ew --nodes n.csv --edges e.csv --undirected").stdout
     lines = [" ".join(line.split()) for line in report.splitlines()]

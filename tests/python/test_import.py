@@ -316,3 +316,10 @@ def test_recoded_labels_and_split_flags_are_no_features():
     assert graph.feature_names == ["f"]
     assert graph.ndata["label_encoded"].tolist() == [0, 1, 0]
     assert graph.test_mask.tolist() == [False, False, True]
+
+
+def test_a_filled_feature_cannot_become_the_label():
+    with pytest.warns(UserWarning, match="with the mean, 1"):
+        graph = ew.from_tables(numbered([0, 1, 2, None], "topic"))
+    with pytest.raises(ValueError, match="gaps in 'topic' were filled"):
+        label_of(graph, "topic")

@@ -134,6 +134,7 @@ def test_a_late_change_of_type_is_not_overlooked(file):
         (b"PAR1 and no more", "cannot read"),
         ('{"id": 1}\n{"id": \n', "cannot read"),
         ("\n", "is empty"),
+        ("{}\n", "no record with a key"),
         ('# 5" disks\n' + CLEAN, "unclosed quote"),
         ('id,name\n1,a\n2,"b\n3,c\n', "quote"),
         ('id\tname\n1\t"Hi" he said\n', "--no-quotes"),

@@ -15,6 +15,7 @@ import torch
 from safetensors.torch import load_file
 from torch_geometric.nn import GraphSAGE
 
+import edgewise as ew
 from edgewise.training import blocks
 from training_cases import (
     FEATURES,
@@ -234,3 +235,13 @@ def test_pandas_and_pyarrow_are_not_needed(store, run):
     subprocess.run([sys.executable, "-c", script, *words], check=True)
     assert pd.read_parquet("out.parquet").id[7] == "007"
     assert os.listdir("spill") == []
+
+
+def test_features_are_matched_in_any_case_and_however_the_label_was_named():
+    nodes, edges = tables()
+    nodes = nodes.assign(x=nodes.noise * 2, y=nodes.noise**2)
+    in_doubt = store_of("doubt.ew", nodes, edges)
+    ew.from_tables(nodes.rename(columns={"income": "Income"}), edges, label="label", store="set.ew")
+    for store in (in_doubt, "set.ew"):
+        run = train(store, Path("run"), "--label", "label")
+        pd.testing.assert_frame_equal(predicted(in_doubt, run), predicted("set.ew", run))

@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command("import")(importing.import_)
+app.command("import", cls=importing.ImportCommand)(importing.import_)
 app.command()(inspecting.info)
 app.command()(inspecting.verify)
 app.command()(training.train)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from edgewise.cli.inspecting import abridged, count_of
 from edgewise.graph import EDGE_TYPE, NODE_TYPE
@@ -24,8 +25,24 @@ _MOST_NOTES = 20
 _LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore")
 
 
+class ImportCommand(TyperCommand):
+    """Lets several files follow one `--nodes` or `--edges`, as `part-*.csv` gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or args[0].startswith("-"):  # STORE comes later, and must not pass for a table
+            return super().parse_args(ctx, args)
+        spread, option = [args[0]], ""
+        for argument in args[1:]:
+            if argument.startswith("-"):
+                option = argument
+            elif option in ("--nodes", "--edges") and spread[-1] != option:
+                spread.append(option)
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
 def _files(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=f"{help} Repeat it for more.", show_default=False)
+    return typer.Option(metavar=metavar, help=f"{help} One or more.", show_default=False)
 
 
 def _role(help: str, metavar: str = "NAME") -> Any:

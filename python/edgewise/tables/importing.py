@@ -17,7 +17,7 @@ from edgewise import _core
 from edgewise.columns import Column, Kind
 from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
-from edgewise.labels import CANDIDATES, has_stray_minus_one, without_classes
+from edgewise.labels import CANDIDATES, FILLED, has_stray_minus_one, without_classes
 from edgewise.parts import NodeSet
 from edgewise.tables.options import (
     EDGE_ROLES,
@@ -35,6 +35,7 @@ TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 _OPENED_AT_ONCE = 4
 _SAMPLED_IDS = 1000  # at each end of a type
 _FEW_WORDS = 4
+_FILL_NOTE = re.compile(r"node type '(.*?)', column '(.*)': filled ")  # of src/ingest/features.c
 _NA_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 _REMEDIES = {
     r"state machine reached an invalid state": "check its quotes, and that all lines end alike",
@@ -156,6 +157,8 @@ class _Import:
             ]
         if doubts:
             graph.gdata[CANDIDATES] = doubts
+        if filled := [note.groups() for note in map(_FILL_NOTE.match, self.notes) if note]:
+            graph.gdata[FILLED] = filled
         return graph
 
     def _id_columns(self, node_type: str) -> list[str]:

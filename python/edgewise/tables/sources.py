@@ -253,11 +253,15 @@ def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
 
 
 def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
-    every_key = "sample_size=-1", "maximum_depth=1", "map_inference_threshold=-1"
-    settings = compression, "records=true"
-    keys = _scan("read_json", path, *settings, *every_key, "field_appearance_threshold=0")
-    columns = database.sql(f"FROM {keys}").columns
-    scan = _scan("read_json", path, *settings, "format='auto'", _as_text(columns))
+    settings = compression, "format='auto'"
+    # A query finds every key, as DuckDB's own search of a whole file cannot be interrupted.
+    objects = _scan("read_json_objects", path, *settings)
+    rows = f"SELECT json_keys(json) AS keys, row_number() OVER () AS place FROM {objects}"
+    shapes = database.sql(f"SELECT keys FROM ({rows}) GROUP BY keys ORDER BY min(place)").fetchall()
+    columns = list(dict.fromkeys(key for (keys,) in shapes for key in keys or ()))
+    if not columns:
+        raise ValueError(f"{path} has no record with a key")
+    scan = _scan("read_json", path, *settings, "records=true", _as_text(columns))
     return Stream(database.sql(f"FROM {scan}").__arrow_c_stream__(), untyped=True)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgewise.columns import Column, Kind
+from edgewise.labels import Y_AS_FEATURE
 from edgewise.parts import NodeSet
 from edgewise.training.blocks import row_blocks
 
@@ -58,14 +59,19 @@ class Features:
     @staticmethod
     def matching(nodes: NodeSet, widths: Mapping[str, int]) -> Features:
         """The features that a model was trained on, wherever this store has them."""
-        if missing := [name for name in widths if name not in nodes.data]:
+        parts = [part for column in nodes.data.raw.values() for part in column.fields]
+        spellings = {_plain(part): part for part in parts} | {part: part for part in parts}
+        own = {name: spellings.get(name, spellings.get(_plain(name), name)) for name in widths}
+        if missing := [name for name in widths if own[name] not in nodes.data]:
             others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
             raise ValueError(
                 f"the store lacks the feature {missing[0]!r}{others} that the model was trained on"
             )
-        features = Features(nodes, list(widths))
-        for name, width in features.widths.items():
-            if width != widths[name]:
+        if len({*own.values()}) < len(own):
+            own = {name: name for name in widths}  # they differ only by their case
+        features = Features(nodes, list(own.values()))
+        for name in widths:
+            if (width := features.widths[own[name]]) != widths[name]:
                 raise ValueError(
                     f"the feature {name!r} is {width} wide, but was {widths[name]} in training"
                 )
@@ -134,6 +140,11 @@ class Features:
         name = next(name for name, end in zip(self.widths, ends, strict=True) if place < end)
         node = self._nodes.ids.id_of([int(nodes[row])]).item()
         raise ValueError(f"the feature {name!r} of node {node!r} is {values[row, place]}")
+
+
+def _plain(name: str) -> str:
+    """A coordinate `y` is stored under another name while the label is in doubt."""
+    return "y" if name == Y_AS_FEATURE else name.casefold()
 
 
 def _locate(nodes: NodeSet, name: str) -> _Stretch:
