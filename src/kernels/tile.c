@@ -100,6 +100,7 @@ void ewi_tile_stage(const ewi_plan *plan, ewi_task task, unsigned lists, ewi_til
 void ewi_tile_redirect(ewi_tile *tile, const int64_t *source_rows) {
     int64_t *sources = tile->lists[EWI_SOURCE_LIST];
     for (int edge = 0; edge < tile->edges; edge++)
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): the list is staged
         sources[edge] = source_rows[sources[edge]];
 }
 
