@@ -31,16 +31,86 @@ EW_CHECKED ew_status ew_gspmm(ew_adjacency *adjacency, ew_op op, ew_reduction re
                               const ew_array *lhs, const ew_array *rhs, ew_array *out,
                               ew_array *winners, ew_error *error);
 
+/* The gradients of ew_gspmm under max or min: each element's goes to its winner alone. Pass NULL
+ * for a gradient that is not wanted. Those of sum and mean are ew_gspmm on the reversed adjacency,
+ * and ew_gsddmm. */
+EW_CHECKED ew_status ew_gspmm_winner_gradients(ew_adjacency *adjacency, ew_op op,
+                                               const ew_array *lhs, const ew_array *rhs,
+                                               const ew_array *winners, const ew_array *grad_out,
+                                               ew_array *grad_lhs, ew_array *grad_rhs,
+                                               ew_error *error);
+
+/* Reduces rows offsets[i] up to offsets[i + 1] of `values` to row i, by the rules of ew_gspmm. */
+EW_CHECKED ew_status ew_segment_reduce(const ew_array *offsets, ew_reduction reduction,
+                                       const ew_array *values, ew_array *out, ew_error *error);
+
+typedef enum { EW_SOURCE, EW_EDGE, EW_DESTINATION } ew_target;
+
+/* out[e] = op(lhs[its target], rhs[its target]), broadcast as in ew_gspmm. EW_DOT sums the product
+ * over the last axis, which it leaves with length 1. O(edges x width). */
+EW_CHECKED ew_status ew_gsddmm(ew_adjacency *adjacency, ew_op op, const ew_array *lhs,
+                               ew_target lhs_target, const ew_array *rhs, ew_target rhs_target,
+                               ew_array *out, ew_error *error);
+
+/* The softmax of the edges' scores over each destination's edges. For each source's, pass the
+ * reversed adjacency. */
+EW_CHECKED ew_status ew_edge_softmax(ew_adjacency *adjacency, const ew_array *scores, ew_array *out,
+                                     ew_error *error);
+
+/* The gradient of the scores, from the softmax and its gradient. */
+EW_CHECKED ew_status ew_edge_softmax_backward(ew_adjacency *adjacency, const ew_array *out,
+                                              const ew_array *grad_out, ew_array *grad_scores,
+                                              ew_error *error);
+
+/* How an edge from u to v scores, for one head. */
+typedef enum {
+    EW_GAT,        /* leaky_relu(left[u] + right[v]), with one element for each head */
+    EW_GATV2,      /* weights . leaky_relu(left[u] + right[v]) */
+    EW_SCALED_DOT, /* factor * left[u] . right[v]: keys and queries */
+} ew_attention_kind;
+
+/* All have the shape nodes x heads x width, but `weights`, which is 1 x heads x width. */
+typedef struct {
+    ew_array values, left; /* of the sources */
+    ew_array right;        /* of the destinations */
+    ew_array weights;      /* for EW_GATV2 only */
+} ew_attention_operands;
+
+typedef struct {
+    ew_attention_kind kind;
+    ew_attention_operands operands;
+    double factor;   /* the negative slope, or the dot product's scale */
+    bool self_loops; /* give each node exactly one, in place of those that it has */
+    double dropout;  /* the probability of dropping a normalised score */
+    uint64_t dropout_key;
+} ew_attention;
+
+/* out[v] = the sum of values[u] over edges u -> v, weighted by the softmax of their scores, or 0.
+ * Nothing is stored for an edge. `log_sums` is for the backward pass. */
+EW_CHECKED ew_status ew_attention_forward(ew_adjacency *adjacency, const ew_attention *attention,
+                                          ew_array *out, ew_array *log_sums, ew_error *error);
+
+/* The gradient of every operand. It holds one number for each edge and head while it runs. */
+EW_CHECKED ew_status ew_attention_backward(ew_adjacency *adjacency, const ew_attention *attention,
+                                           const ew_array *out, const ew_array *log_sums,
+                                           const ew_array *grad_out,
+                                           ew_attention_operands *gradients, ew_error *error);
+
+/* Releases all four arrays. */
+EW_API void ew_attention_operands_release(ew_attention_operands *operands);
+
 /* A GraphSAGE layer in float32:
  *     out[v] = dropout(relu(weight * [reduction of sources[u] over edges u -> v, roots[v]] + bias))
- */
+ * With edge and own weights and no roots, it is a GCN layer. */
 typedef struct {
     ew_reduction reduction; /* EW_SUM or EW_MEAN */
     ew_array sources;
-    ew_array roots;  /* optional; only its leading rows are read, so it may be `sources` again */
-    ew_array rows;   /* optional, int64: node i's row in both tables, which need not be gathered */
-    ew_array weight; /* outputs x (the two tables' widths together) */
-    ew_array bias;   /* optional */
+    ew_array roots; /* optional; only its leading rows are read, so it may be `sources` again */
+    ew_array rows;  /* optional, int64: node i's row in both tables, which need not be gathered */
+    ew_array edge_weights; /* optional: a factor for each edge's message */
+    ew_array own_weights;  /* optional: adds own_weights[v] * sources[v] to the reduction */
+    ew_array weight;       /* outputs x (the two tables' widths together) */
+    ew_array bias;         /* optional */
     bool relu;
     float dropout; /* the probability, which needs `relu` */
     uint64_t dropout_key;

@@ -92,12 +92,45 @@ def set_instruction_set(name: str, /) -> None: ...
 def gspmm(
     adjacency: Handle, op: int, reduction: int, lhs: ArrayLike, rhs: ArrayLike, winners: bool, /
 ) -> tuple[Array, Array | None]: ...
+def winner_gradients(
+    adjacency: Handle,
+    op: int,
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    winners: ArrayLike,
+    grad: ArrayLike,
+    of_lhs: bool,
+    of_rhs: bool,
+    /,
+) -> tuple[Array | None, Array | None]: ...
+def gsddmm(
+    adjacency: Handle, op: int, lhs: ArrayLike, lhs_target: int, rhs: ArrayLike, rhs_target: int, /
+) -> Array: ...
+def edge_softmax(adjacency: Handle, values: ArrayLike, grad: ArrayLike = None, /) -> Array:
+    """The softmax of scores; or from a softmax and its gradient, the scores' gradient."""
+
+# values, left, right, weights, dropout key, kind, factor, self-loops, dropout
+AttentionParts: TypeAlias = tuple[
+    ArrayLike, ArrayLike, ArrayLike, ArrayLike, int, int, float, bool, float
+]
+
+def attention_forward(adjacency: Handle, attention: AttentionParts, /) -> tuple[Array, Array]: ...
+def attention_backward(
+    adjacency: Handle,
+    attention: AttentionParts,
+    out: ArrayLike,
+    log_sums: ArrayLike,
+    grad: ArrayLike,
+    /,
+) -> tuple[Array, Array, Array, Array | None]: ...
 def sage_forward(
     adjacency: Handle,
     reduction: int,
     sources: ArrayLike,
     roots: ArrayLike,
     rows: ArrayLike,
+    edge_weights: ArrayLike,
+    own_weights: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike,
     relu: bool,

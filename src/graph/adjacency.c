@@ -74,14 +74,21 @@ ew_status ewi_cache_array(_Atomic(ew_array *) *cache, ew_array *array, ew_error 
 }
 
 void ew_adjacency_release(ew_adjacency *adjacency) {
-    while (adjacency && atomic_fetch_sub(&adjacency->references, 1) == 1) {
-        ew_adjacency *reversed = adjacency->reversed;
-        ewi_csc_release(&adjacency->csc);
-        free_cached(adjacency->plain_plan);
-        free_cached(adjacency->clustered_plan);
-        free(adjacency);
-        adjacency = reversed;
-    }
+    if (!adjacency || atomic_fetch_sub(&adjacency->references, 1) > 1) return;
+    ew_adjacency_release(adjacency->reversed);
+    ew_adjacency_release(adjacency->looped);
+    ewi_csc_release(&adjacency->csc);
+    free_cached(adjacency->edge_list);
+    free_cached(adjacency->plain_plan);
+    free_cached(adjacency->clustered_plan);
+    free(adjacency);
+}
+
+void ewi_cache_adjacency(const ew_adjacency *parent, _Atomic(ew_adjacency *) *cache,
+                         ew_adjacency *derived) {
+    ew_adjacency *none = NULL;
+    derived->calls_before_clustering = (int)ewi_max(parent->calls_before_clustering, 0);
+    if (!atomic_compare_exchange_strong(cache, &none, derived)) ew_adjacency_release(derived);
 }
 
 void ewi_adjacency_release_at(ew_adjacency **adjacency) {
@@ -207,12 +214,10 @@ ew_status ew_adjacency_reversed(ew_adjacency *adjacency, ew_adjacency **reversed
         EWI_TRY(ew_adjacency_to_coo(adjacency, EW_INT32, &edge_index, error));
         ew_array src = {edge_index.data, NULL, EW_INT32, 1, {csc->num_edges}}, dst = src;
         dst.data = (int32_t *)src.data + csc->num_edges;
-        ew_adjacency *built, *none = NULL;
+        ew_adjacency *built;
         // NOLINTNEXTLINE(readability-suspicious-call-argument): the swap is the point
         EWI_TRY(ew_adjacency_from_coo(&dst, &src, csc->num_dst, csc->num_src, &built, error));
-        built->calls_before_clustering += adjacency->calls_before_clustering;
-        if (!atomic_compare_exchange_strong(&adjacency->reversed, &none, built))
-            ew_adjacency_release(built);
+        ewi_cache_adjacency(adjacency, &adjacency->reversed, built);
     }
     *reversed = adjacency->reversed;
     return EW_OK;

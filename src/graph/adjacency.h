@@ -13,7 +13,8 @@ struct ew_adjacency {
     ew_csc csc;
     atomic_long references;
     atomic_bool structure_checked, edge_ids_checked;
-    _Atomic(ew_adjacency *) reversed;
+    _Atomic(ew_adjacency *) reversed, looped;
+    _Atomic(ew_array *) edge_list; /* int32, as ew_adjacency_to_coo gives it */
     /* The kernels' plans, which visit rows by number and by community. */
     _Atomic(ew_array *) plain_plan, clustered_plan;
     /* The large kernel calls still to come before clustering is likely to repay its cost. */
@@ -30,6 +31,15 @@ void ewi_csc_release(ew_csc *csc);
 /* ew_adjacency_from_csc for arrays that the library has made, which need no check. */
 ew_status ewi_adjacency_from_valid_csc(const ew_csc *csc, ew_adjacency **adjacency,
                                        ew_error *error);
+
+/* Cached and borrowed, like the reversed one: the edges without their loops, then one loop for each
+ * node that is both a source and a destination. Edge ids are positions. */
+ew_status ewi_adjacency_looped(ew_adjacency *adjacency, ew_adjacency **looped, ew_error *error);
+
+/* Hands a derived adjacency over to its parent's cache; if another thread was first, releases it.
+ */
+void ewi_cache_adjacency(const ew_adjacency *parent, _Atomic(ew_adjacency *) *cache,
+                         ew_adjacency *derived);
 
 ew_status ewi_check_node_counts(int64_t num_src, int64_t num_dst, ew_error *error);
 

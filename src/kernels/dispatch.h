@@ -13,6 +13,12 @@ typedef struct {
     bool spread;   /* one element stands for the whole run */
 } ewi_operand;
 
+/* Two operations beyond ew_op, for GATv2. */
+#define EWI_GATED ((ew_op)(EW_DOT + 1)) /* rhs * the slope of leaky_relu at lhs + extra */
+#define EWI_LEAKY_DOT                                                                              \
+    ((ew_op)(EW_DOT + 2)) /* extra . leaky_relu(lhs + rhs), with one row of extra */
+
+/* For g-SpMM and g-SDDMM. */
 typedef struct {
     ew_op op; /* never EW_COPY_RHS */
     ew_reduction reduction;
@@ -21,7 +27,44 @@ typedef struct {
     /* These have the stride of `out`. Partials hold the type that sums are accumulated in. */
     void *partials;
     int32_t *winners, *partial_winners;
-} ewi_spmm_args;
+    ewi_operand extra; /* laid out as lhs is */
+    double slope;
+} ewi_message_args;
+
+/* A softmax over each row's edges, or with `probabilities` its gradient. A hub's pieces are
+ * measured, their statistics merged, and the pieces then visited again. */
+typedef struct {
+    int64_t width;
+    ewi_operand in, probabilities, out;
+    bool measures_hubs;
+    void *statistics; /* for each piece, two rows of the accumulated type */
+    void *log_sums;   /* optional: a row of that type for each node */
+} ewi_softmax_args;
+
+/* Attention's steps on a tile's edges x heads scores, in float32 or float64. */
+typedef struct {
+    int64_t heads;
+    double slope, scale; /* a score is scale * leaky_relu(raw) */
+    double dropout;
+    uint64_t dropout_key;
+    void *raw, *weights;
+    void *log_sums, *baselines, *grad; /* gathered for each edge, in the backward pass */
+} ewi_score_args;
+
+/* The gradients under max or min for some columns. Gradients have the accumulated type. */
+typedef struct {
+    ew_op op;
+    const ew_csc *csc;
+    int64_t width;
+    const int32_t *winners;
+    const void *grad_out;
+    struct {
+        const void *values;
+        void *grad; /* optional */
+        int64_t stride;
+        const int64_t *columns; /* its own column for each of the result's */
+    } lhs, rhs;
+} ewi_winner_args;
 
 enum { EWI_MOST_WISHES = 4096 }; /* more lines than this would not stay in the cache */
 
@@ -79,8 +122,22 @@ static inline int64_t ewi_gradient_scratch(int64_t outputs, int64_t chunk) {
 
 typedef struct {
     int lanes; /* no run may be narrower */
-    void (*spmm)(const ewi_spmm_args *args, const ewi_tile *tile);
-    void (*spmm_merge)(const ewi_spmm_args *args, ewi_hub hub);
+    void (*spmm)(const ewi_message_args *args, const ewi_tile *tile);
+    void (*spmm_merge)(const ewi_message_args *args, ewi_hub hub);
+    void (*sddmm)(const ewi_message_args *args, const ewi_tile *tile);
+    void (*softmax)(const ewi_softmax_args *args, const ewi_tile *tile);
+    void (*softmax_merge)(const ewi_softmax_args *args, ewi_hub hub);
+    /* At any width. */
+    void (*winner_gradients)(const ewi_winner_args *args, int64_t first_column, int64_t end_column);
+    void (*widen)(const void *elements, int64_t count, void *reals);
+    void (*narrow)(const void *reals, int64_t count, void *elements);
+    /* Only for float32 and float64, at any width. Their arrays are padded to whole vectors. */
+    void (*activate_scores)(const ewi_score_args *args, const ewi_tile *tile);
+    void (*drop_weights)(const ewi_score_args *args, const ewi_tile *tile);
+    void (*score_gradients)(const ewi_score_args *args, const ewi_tile *tile);
+    /* total += the sum over rows of sums * x; then sums *= weights. `total` is float64. */
+    void (*weigh_gated_sums)(const ew_array *sums, const void *x, const void *weights,
+                             double *total);
     /* Only for float32 in vectors, at any width. */
     int panel_width, widest_chunk;
     void (*linear)(const ewi_linear_args *args, const ewi_wishes *wishes);

@@ -1,5 +1,9 @@
 #include "kernels/operands.h"
 
+#include "base/parallel.h"
+
+#include <string.h>
+
 ew_status ewi_check_operand(const ew_array *operand, const char *name, const ew_array *like,
                             int64_t rows, const char *row_name, ew_error *error) {
     if (!operand || operand->ndim == 0)
@@ -71,4 +75,53 @@ int64_t ewi_group_offset(const ewi_broadcast *broadcast, int side, int64_t group
         group /= broadcast->result.shape[axis];
     }
     return offset;
+}
+
+ew_status ewi_check_like(const ew_array *operand, const char *name, const ew_array *like,
+                         ew_error *error) {
+    if (operand->dtype != like->dtype || operand->ndim != like->ndim)
+        return EWI_FAIL(error, EW_INVALID, "expected %s as %s with %d axes, not %s with %d", name,
+                        ew_dtype_name(like->dtype), like->ndim, ew_dtype_name(operand->dtype),
+                        operand->ndim);
+    for (int axis = 0; axis < like->ndim; axis++)
+        if (operand->shape[axis] != like->shape[axis])
+            return EWI_FAIL(error, EW_INVALID,
+                            "expected axis %d of %s to have length %" PRId64 ", not %" PRId64, axis,
+                            name, like->shape[axis], operand->shape[axis]);
+    return ew_array_check(operand, error);
+}
+
+static void convert_range(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const ew_array *from = context, *to = from + 1;
+    bool widens = to->dtype == EW_FLOAT32;
+    const ewi_kernels *kernels = ewi_kernels_for((widens ? from : to)->dtype, EWI_ANY_WIDTH);
+    (widens ? kernels->widen : kernels->narrow)(ewi_advance(from->data, from->dtype, begin),
+                                                end - begin,
+                                                ewi_advance(to->data, to->dtype, begin));
+}
+
+ew_status ewi_convert(const ew_array *array, ew_dtype dtype, ew_array *converted, ew_error *error) {
+    enum { GRAIN = 1 << 16 };
+    if (array->dtype == dtype || !ewi_present(array)) {
+        *converted = ew_array_retain(array);
+        return EW_OK;
+    }
+    EWI_TRY(ew_array_create(dtype, array->ndim, array->shape, converted, error));
+    ewi_parallel_for(ew_get_num_threads(), array->shape[0] * ew_array_width(array), GRAIN,
+                     convert_range, (ew_array[]){*array, *converted});
+    return EW_OK;
+}
+
+static void clear_range(void *bytes, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    memset((char *)bytes + begin, 0, (size_t)(end - begin));
+}
+
+ew_status ewi_zeros_like(const ew_array *model, ew_dtype dtype, ew_array *zeros, ew_error *error) {
+    enum { GRAIN = 4 << 20 };
+    EWI_TRY(ew_array_create(dtype, model->ndim, model->shape, zeros, error));
+    ewi_parallel_for(ew_get_num_threads(), (int64_t)ew_array_bytes(zeros), GRAIN, clear_range,
+                     zeros->data);
+    return EW_OK;
 }

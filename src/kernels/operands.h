@@ -42,6 +42,21 @@ static inline ewi_operand ewi_operand_of(const ew_array *array, ewi_list list, b
     return (ewi_operand){array->data, ew_array_width(array), list, spread};
 }
 
+/* The array in that float type, to or from the type that it is accumulated in; shared if it is so
+ * already. An absent array stays absent. */
+ew_status ewi_convert(const ew_array *array, ew_dtype dtype, ew_array *converted, ew_error *error);
+
+/* Zeros of that type in the shape of `model`, written on all threads. */
+ew_status ewi_zeros_like(const ew_array *model, ew_dtype dtype, ew_array *zeros, ew_error *error);
+
+static inline int64_t ewi_row_bytes(const ew_array *array) {
+    return ew_array_width(array) * (int64_t)ew_dtype_size(array->dtype);
+}
+
+/* Checks that two arrays have one type and shape. */
+ew_status ewi_check_like(const ew_array *operand, const char *name, const ew_array *like,
+                         ew_error *error);
+
 /* A pointer `elements` further on; NULL stays NULL. */
 static inline void *ewi_advance(void *data, ew_dtype dtype, int64_t elements) {
     return data ? (char *)data + elements * (int64_t)ew_dtype_size(dtype) : NULL;

@@ -1,9 +1,5 @@
 #include "kernels/plan.h"
 
-enum {
-    CACHED_TABLE_BYTES = 8 << 20, /* below this, the order of rows hardly matters */
-};
-
 /* A plan is cached as one array: this, the order if there is one, and the tasks. */
 typedef struct {
     int64_t order_length, num_tasks, num_partials, largest_degree;
@@ -67,7 +63,7 @@ ew_status ewi_plan_for(ew_adjacency *adjacency, bool edge_ids, int64_t row_bytes
     const ew_csc *csc = &adjacency->csc;
     EWI_TRY(ew_adjacency_check(adjacency, edge_ids, error));
     bool clustered = csc->num_src == csc->num_dst && row_bytes >= EWI_CACHE_LINE &&
-                     csc->num_src > CACHED_TABLE_BYTES / row_bytes;
+                     csc->num_src > EWI_CACHED_TABLE_BYTES / row_bytes;
     if (clustered && adjacency->calls_before_clustering > 0) {
         adjacency->calls_before_clustering--;
         clustered = false;

@@ -1,7 +1,7 @@
 /* A GraphSAGE layer in one pass. Aggregating a sampled batch waits on memory and multiplying does
  * not, so each strip of rows is multiplied while the next strip's neighbours are on their way. */
 #include "base/parallel.h"
-#include "kernels/spmm.h"
+#include "kernels/messages.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ typedef struct {
     ewi_plan plan;
     bool interleaved;
     int64_t source_width, root_width;
-    ewi_spmm_args aggregation;
+    ewi_message_args aggregation;
     ewi_linear_args linear;
     ew_array panels, out;
     ew_array inputs; /* a row for each node, or if not `keeps_inputs` a strip for each thread */
@@ -30,9 +30,22 @@ static void release_job(sage_job *job) {
     ew_array_release(&job->inputs);
 }
 
-static const float *root_of(const ew_sage_layer *layer, int64_t node) {
-    return ewi_row_in(&layer->roots,
-                      layer->rows.data ? ((const int64_t *)layer->rows.data)[node] : node);
+static const float *row_of_node(const ew_sage_layer *layer, const ew_array *table, int64_t node) {
+    return ewi_row_in(table, layer->rows.data ? ((const int64_t *)layer->rows.data)[node] : node);
+}
+
+/* Completes a row of inputs, whose neighbours are aggregated, with the node's own features. */
+static void add_own(const sage_job *job, int64_t node, float *restrict inputs) {
+    const ew_sage_layer *layer = job->layer;
+    int64_t width = job->source_width;
+    if (job->root_width)
+        memcpy(inputs + width, row_of_node(layer, &layer->roots, node),
+               (size_t)job->root_width * sizeof *inputs);
+    if (!layer->own_weights.data) return;
+    const float *own = row_of_node(layer, &layer->sources, node);
+    float weight = ((const float *)layer->own_weights.data)[node];
+    for (int64_t at = 0; at < width; at++)
+        inputs[at] += weight * own[at];
 }
 
 /* A prefetch that misses the TLB holds up the arithmetic behind it. So scattered rows are touched
@@ -47,12 +60,14 @@ static void prepare_strip(const sage_job *job, int64_t first, int64_t rows, ewi_
                           ewi_wishes *wishes) {
     const ew_sage_layer *layer = job->layer;
     for (int64_t at = 0; job->root_width && at < rows; at++)
-        wish_for_row(wishes, root_of(layer, first + at), job->root_width);
+        wish_for_row(wishes, row_of_node(layer, &layer->roots, first + at), job->root_width);
+    for (int64_t at = 0; layer->own_weights.data && at < rows; at++)
+        wish_for_row(wishes, row_of_node(layer, &layer->sources, first + at), job->source_width);
     if (job->keeps_inputs)
         ewi_wish_for(wishes, ewi_row_in(&job->inputs, first), rows * job->linear.depth);
     if (!job->interleaved) return;
-    ewi_tile_stage(&job->plan, (ewi_task){(int32_t)first, (int32_t)rows}, 1U << EWI_SOURCE_LIST,
-                   tile);
+    ewi_tile_stage(&job->plan, (ewi_task){(int32_t)first, (int32_t)rows},
+                   ewi_lists_of(&job->aggregation), tile);
     if (layer->rows.data) ewi_tile_redirect(tile, layer->rows.data);
     for (int edge = 0; edge < tile->edges; edge++)
         wish_for_row(wishes, ewi_row_in(&layer->sources, tile->lists[EWI_SOURCE_LIST][edge]),
@@ -65,7 +80,7 @@ static void run_block(void *context, int64_t begin, int64_t end, int thread) {
     const sage_job *job = context;
     const ewi_kernels *sparse = ewi_kernels_for(EW_FLOAT32, job->source_width);
     const ewi_kernels *dense = ewi_kernels_for(EW_FLOAT32, EWI_ANY_WIDTH);
-    ewi_spmm_args aggregation = job->aggregation;
+    ewi_message_args aggregation = job->aggregation;
     ewi_linear_args linear = job->linear;
     ewi_tile tile;
     ewi_wishes wishes;
@@ -77,9 +92,8 @@ static void run_block(void *context, int64_t begin, int64_t end, int thread) {
             ewi_row_in(&job->inputs, job->keeps_inputs ? first : (int64_t)thread * STRIP_ROWS);
         aggregation.out.data = inputs;
         if (job->interleaved) sparse->spmm(&aggregation, &tile);
-        for (int64_t at = 0; job->root_width && at < rows; at++)
-            memcpy(inputs + at * linear.depth + job->source_width, root_of(job->layer, first + at),
-                   (size_t)job->root_width * sizeof *inputs);
+        for (int64_t at = 0; at < rows; at++)
+            add_own(job, first + at, inputs + at * linear.depth);
 
         wishes.count = 0;
         if (next < end) prepare_strip(job, next, ewi_min(STRIP_ROWS, end - next), &tile, &wishes);
@@ -123,6 +137,12 @@ static ew_status check_table(const ew_array *table, const char *name, const ew_a
                     name, nodes);
 }
 
+static ew_status check_factors(const ew_array *factors, const char *name, int64_t count,
+                               ew_error *error) {
+    ew_array expected = {.dtype = EW_FLOAT32, .ndim = 1, .shape = {count}};
+    return ewi_present(factors) ? ewi_check_like(factors, name, &expected, error) : EW_OK;
+}
+
 static ew_status check_layer(const ew_csc *csc, const ew_sage_layer *layer, ew_error *error) {
     if (layer->reduction != EW_SUM && layer->reduction != EW_MEAN)
         return EWI_FAIL(error, EW_INVALID, "the fused layer reduces by sum or mean");
@@ -135,10 +155,11 @@ static ew_status check_layer(const ew_csc *csc, const ew_sage_layer *layer, ew_e
         EWI_TRY(check_table(&layer->roots, "root features", &layer->rows, csc->num_dst, error));
     int64_t depth = layer->sources.shape[1] + layer->roots.shape[1];
     EWI_TRY(ewi_check_float_matrix(&layer->weight, "the weight", -1, depth, error));
-    if (!ewi_present(&layer->bias)) return EW_OK;
-    if (layer->bias.ndim != 1) return EWI_FAIL(error, EW_INVALID, "the bias must be a vector");
-    return ewi_check_operand(&layer->bias, "the bias", &layer->weight, layer->weight.shape[0],
-                             "output", error);
+    EWI_TRY(check_factors(&layer->edge_weights, "edge weights", csc->num_edges, error));
+    EWI_TRY(check_factors(&layer->own_weights, "own weights", csc->num_dst, error));
+    if (ewi_present(&layer->own_weights))
+        EWI_TRY(check_table(&layer->sources, "own features", &layer->rows, csc->num_dst, error));
+    return check_factors(&layer->bias, "the bias", layer->weight.shape[0], error);
 }
 
 ew_status ew_sage_forward(ew_adjacency *adjacency, const ew_sage_layer *layer, ew_array *out,
@@ -149,7 +170,8 @@ ew_status ew_sage_forward(ew_adjacency *adjacency, const ew_sage_layer *layer, e
     int threads = ew_get_num_threads();
     EWI_SCOPED(release_job) sage_job job = {layer, .source_width = layer->sources.shape[1],
                                             .root_width = layer->roots.shape[1]};
-    EWI_TRY(ewi_plan_for(adjacency, false, job.source_width * 4, &job.plan, error));
+    bool weighted = ewi_present(&layer->edge_weights);
+    EWI_TRY(ewi_plan_for(adjacency, weighted, job.source_width * 4, &job.plan, error));
     job.interleaved = !job.plan.order && job.plan.largest_degree <= INTERLEAVED_DEGREE;
     job.keeps_inputs = inputs || !job.interleaved;
     int64_t input_rows = job.keeps_inputs ? rows : (int64_t)threads * STRIP_ROWS;
@@ -158,9 +180,13 @@ ew_status ew_sage_forward(ew_adjacency *adjacency, const ew_sage_layer *layer, e
     EWI_TRY(pack_weights(layer, &job.panels, error));
 
     ewi_operand sources = ewi_operand_of(&layer->sources, EWI_SOURCE_LIST, false);
-    job.aggregation = (ewi_spmm_args){
-        EW_COPY_LHS, layer->reduction, job.source_width,
-        sources,     sources,          ewi_operand_of(&job.inputs, EWI_TARGET_LIST, false)};
+    job.aggregation = (ewi_message_args){
+        weighted ? EW_MUL : EW_COPY_LHS,
+        layer->reduction,
+        job.source_width,
+        sources,
+        weighted ? ewi_operand_of(&layer->edge_weights, EWI_EDGE_LIST, true) : sources,
+        ewi_operand_of(&job.inputs, EWI_TARGET_LIST, false)};
     job.linear = (ewi_linear_args){.depth = depth,
                                    .outputs = outputs,
                                    .panels = job.panels.data,
@@ -168,8 +194,8 @@ ew_status ew_sage_forward(ew_adjacency *adjacency, const ew_sage_layer *layer, e
                                    .dropout = layer->dropout,
                                    .dropout_key = layer->dropout_key};
     if (!job.interleaved) {
-        ewi_broadcast whole_rows = {.result.dtype = EW_FLOAT32, .groups = 1};
-        EWI_TRY(ewi_spmm_run(&job.plan, &job.aggregation, &whole_rows, layer->rows.data, error));
+        ewi_messages messages = {job.aggregation, {.result.dtype = EW_FLOAT32, .groups = 1}};
+        EWI_TRY(ewi_spmm_run(&job.plan, &messages, layer->rows.data, error));
     }
     int64_t block = ewi_min(BLOCK_ROWS, ewi_round_up(rows / (4L * threads) + 1, STRIP_ROWS));
     ewi_parallel_for(threads, rows, block, run_block, &job);

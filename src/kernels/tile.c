@@ -2,6 +2,8 @@
 
 #include "base/parallel.h"
 
+#include <string.h>
+
 enum {
     ROWS_AHEAD = 8,
     RUN = 8,                   /* rows are copied in runs, and the next row overwrites the excess */
@@ -68,6 +70,18 @@ static void stage_targets(ewi_tile *tile) {
     }
 }
 
+static void count_from(int64_t first, int64_t *list, int count) {
+    for (int at = 0; at < count; at++)
+        list[at] = first + at;
+}
+
+static void finish_lists(ewi_tile *tile, unsigned lists) {
+    if (lists & 1U << EWI_LOCAL_LIST) count_from(0, tile->lists[EWI_LOCAL_LIST], tile->edges);
+    for (int list = 0; list < EWI_LISTS; list++)
+        if (lists & 1U << list)
+            memset(tile->lists[list] + tile->edges, 0, EWI_LIST_PADDING * sizeof(int64_t));
+}
+
 static int64_t row_of(const ewi_plan *plan, ewi_task task) {
     return plan->order ? plan->order[task.first] : task.first;
 }
@@ -92,9 +106,7 @@ void ewi_tile_stage(const ewi_plan *plan, ewi_task task, unsigned lists, ewi_til
     }
     tile->edges = tile->offsets[tile->count];
     if (lists & 1U << EWI_TARGET_LIST) stage_targets(tile);
-    for (int list = 0; list < EWI_LISTS; list++)
-        for (int at = 0; lists & 1U << list && at < EWI_LIST_PADDING; at++)
-            tile->lists[list][tile->edges + at] = 0;
+    finish_lists(tile, lists);
 }
 
 void ewi_tile_redirect(ewi_tile *tile, const int64_t *source_rows) {
@@ -107,14 +119,16 @@ void ewi_tile_redirect(ewi_tile *tile, const int64_t *source_rows) {
 typedef struct {
     const ewi_plan *plan;
     const ewi_walk *walk;
+    const ew_array *edge_list;
 } walker;
 
 static void visit_tasks(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     const ewi_plan *plan = ((const walker *)context)->plan;
     const ewi_walk *walk = ((const walker *)context)->walk;
     ewi_tile tile;
+    tile.thread = thread;
     for (int64_t at = begin; at < end; at++) {
+        if (walk->hubs_only && plan->tasks[at].count) continue;
         ewi_tile_stage(plan, plan->tasks[at], walk->lists, &tile);
         if (walk->source_rows) ewi_tile_redirect(&tile, walk->source_rows);
         walk->visit(walk->context, &tile);
@@ -134,12 +148,39 @@ static void merge_hubs(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
+static int threads_for(const ewi_walk *walk, int64_t items) {
+    double work = (double)items * (double)(walk->width + EDGE_OVERHEAD);
+    int threads = walk->most_threads ? walk->most_threads : ew_get_num_threads();
+    return work < (double)threads * WORK_PER_THREAD ? 1 + (int)(work / WORK_PER_THREAD) : threads;
+}
+
+static void visit_edges(void *context, int64_t begin, int64_t end, int thread) {
+    const ewi_walk *walk = ((const walker *)context)->walk;
+    const ew_array *edge_list = ((const walker *)context)->edge_list;
+    const int32_t *sources = edge_list->data, *targets = sources + edge_list->shape[1];
+    ewi_tile tile;
+    tile.thread = thread;
+    for (int64_t first = begin; first < end; first += EWI_TILE_EDGES) {
+        tile.edges = (int)ewi_min(EWI_TILE_EDGES, end - first);
+        widen(tile.lists[EWI_SOURCE_LIST], sources + first, tile.edges);
+        widen(tile.lists[EWI_TARGET_LIST], targets + first, tile.edges);
+        count_from(first, tile.lists[EWI_EDGE_LIST], tile.edges);
+        finish_lists(&tile, walk->lists);
+        walk->visit(walk->context, &tile);
+    }
+}
+
+void ewi_walk_edges(const ew_array *edge_list, const ewi_walk *walk) {
+    int64_t edges = edge_list->shape[1];
+    int threads = threads_for(walk, edges);
+    int64_t grain = ewi_min(edges / (8L * threads) + EWI_LIST_PADDING, 16L * EWI_TILE_EDGES);
+    ewi_parallel_for(threads, edges, grain, visit_edges, &(walker){NULL, walk, edge_list});
+}
+
 void ewi_walk_tiles(const ewi_plan *plan, const ewi_walk *walk) {
+    if (walk->hubs_only && !plan->num_partials) return;
     walker context = {plan, walk};
-    double work =
-        (double)(plan->csc->num_edges + plan->csc->num_dst) * (double)(walk->width + EDGE_OVERHEAD);
-    int threads = ew_get_num_threads();
-    if (work < (double)threads * WORK_PER_THREAD) threads = 1 + (int)(work / WORK_PER_THREAD);
+    int threads = threads_for(walk, plan->csc->num_edges + plan->csc->num_dst);
     /* Runs of tiles keep a community in one core's cache. */
     int64_t grain = ewi_min(ewi_max(plan->num_tasks / (32L * threads), 1), 64);
     ewi_parallel_for(threads, plan->num_tasks, grain, visit_tasks, &context);

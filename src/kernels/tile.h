@@ -8,10 +8,18 @@
 /* How far past its last edge a list can be read, for prefetching. */
 enum { EWI_LIST_PADDING = 64 };
 
-typedef enum { EWI_SOURCE_LIST, EWI_EDGE_LIST, EWI_TARGET_LIST, EWI_LISTS } ewi_list;
+/* The first three match ew_target. The local list counts from 0, for arrays as long as a tile. */
+typedef enum {
+    EWI_SOURCE_LIST,
+    EWI_EDGE_LIST,
+    EWI_TARGET_LIST,
+    EWI_LOCAL_LIST,
+    EWI_LISTS
+} ewi_list;
 
 typedef struct {
     int count, edges;
+    int thread;         /* below the walk's most_threads */
     int64_t partial;    /* for a piece of a hub, its number among all pieces; otherwise -1 */
     int64_t first_rank; /* of a piece's first edge within its row */
     int64_t rows[EWI_TILE_ROWS];
@@ -37,9 +45,14 @@ typedef struct {
     void (*visit)(void *context, const ewi_tile *tile);
     void (*merge)(void *context, ewi_hub hub); /* optional; runs after all the visits */
     void *context;
+    bool hubs_only;
+    int most_threads; /* 0: any */
 } ewi_walk;
 
 /* Visits every tile, on as many threads as the work is worth. */
 void ewi_walk_tiles(const ewi_plan *plan, const ewi_walk *walk);
+
+/* The same over a 2 x edges list of int32, in its order, with tiles that have no rows. */
+void ewi_walk_edges(const ew_array *edge_list, const ewi_walk *walk);
 
 #endif

@@ -4,8 +4,18 @@
 
 #include "kernels/cpu/vector.h"
 
-void KERNEL(spmm)(const ewi_spmm_args *args, const ewi_tile *tile);
-void KERNEL(spmm_merge)(const ewi_spmm_args *args, ewi_hub hub);
+void KERNEL(spmm)(const ewi_message_args *args, const ewi_tile *tile);
+void KERNEL(spmm_merge)(const ewi_message_args *args, ewi_hub hub);
+void KERNEL(sddmm)(const ewi_message_args *args, const ewi_tile *tile);
+void KERNEL(softmax)(const ewi_softmax_args *args, const ewi_tile *tile);
+void KERNEL(softmax_merge)(const ewi_softmax_args *args, ewi_hub hub);
+void KERNEL(winner_gradients)(const ewi_winner_args *args, int64_t first_column,
+                              int64_t end_column);
+void KERNEL(activate_scores)(const ewi_score_args *args, const ewi_tile *tile);
+void KERNEL(drop_weights)(const ewi_score_args *args, const ewi_tile *tile);
+void KERNEL(score_gradients)(const ewi_score_args *args, const ewi_tile *tile);
+void KERNEL(weigh_gated_sums)(const ew_array *sums, const void *x, const void *weights,
+                              double *total);
 
 #if defined(EWI_FLOAT32) && EWI_VECTOR_BYTES
 #define HAS_LINEAR

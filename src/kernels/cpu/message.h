@@ -2,7 +2,7 @@
 #ifndef EWI_MESSAGE_H
 #define EWI_MESSAGE_H
 
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/functions.h"
 
 /* The two common messages have loops of their own. The rest decide inside the loop. */
 typedef enum { COPIED, SCALED, GENERAL } message_form;
@@ -16,7 +16,8 @@ typedef struct {
 
 typedef struct {
     ew_op op;
-    reader lhs, rhs;
+    reader lhs, rhs, extra;
+    real slope;
 } messages;
 
 EWI_INLINE message_form form_of(ew_op op, ewi_operand lhs, ewi_operand rhs) {
@@ -80,11 +81,29 @@ EWI_INLINE void read_message(const messages *source, message_form form, int64_t 
         EACH(at, vectors) {
             values[at] -= others[at];
         }
-    } else {
+    } else if (source->op == EW_DIV) {
         EACH(at, vectors) {
             values[at] /= others[at];
         }
+    } else {
+        const element *extra = run_of(source->extra, edge);
+        EACH(at, vectors) {
+            vec sum = values[at] + load(extra + place_in(part, at, vectors));
+            values[at] = others[at] * leaky_slope(sum, source->slope);
+        }
     }
+}
+
+/* The messages of a chunk, with the first of them on their way. */
+EWI_INLINE messages start_chunk(const ewi_message_args *args, const ewi_tile *tile,
+                                message_form form, chunk part, int64_t vectors) {
+    messages source = {args->op, reader_of(args->lhs, tile, part.start),
+                       reader_of(args->rhs, tile, part.start), .slope = (real)args->slope};
+    if (form == GENERAL && args->extra.data)
+        source.extra = reader_of(args->extra, tile, part.start);
+    for (int64_t edge = 0; edge < edges_ahead(vectors); edge++)
+        prefetch_message(&source, form, edge, part, vectors);
+    return source;
 }
 
 #endif

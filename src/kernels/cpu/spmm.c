@@ -2,19 +2,8 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/message.h"
 
-enum { FEW_VECTORS = MOST_VECTORS < 4 ? MOST_VECTORS : 4 };
-
-EWI_INLINE messages start_chunk(const ewi_spmm_args *args, const ewi_tile *tile, message_form form,
-                                chunk part, int64_t vectors) {
-    messages source = {args->op, reader_of(args->lhs, tile, part.start),
-                       reader_of(args->rhs, tile, part.start)};
-    for (int64_t edge = 0; edge < edges_ahead(vectors); edge++)
-        prefetch_message(&source, form, edge, part, vectors);
-    return source;
-}
-
-EWI_INLINE void write_row(const ewi_spmm_args *args, const ewi_tile *tile, int64_t row, chunk part,
-                          int64_t vectors, const vec *values) {
+EWI_INLINE void write_row(const ewi_message_args *args, const ewi_tile *tile, int64_t row,
+                          chunk part, int64_t vectors, const vec *values) {
     if (tile->partial >= 0) {
         real *to = (real *)args->partials + tile->partial * args->out.stride + part.start;
         EACH(at, vectors) {
@@ -28,14 +17,14 @@ EWI_INLINE void write_row(const ewi_spmm_args *args, const ewi_tile *tile, int64
     }
 }
 
-EWI_INLINE void prefetch_output(const ewi_spmm_args *args, const ewi_tile *tile, int64_t row,
+EWI_INLINE void prefetch_output(const ewi_message_args *args, const ewi_tile *tile, int64_t row,
                                 chunk part, int64_t vectors) {
     int64_t later = tile->rows[ewi_min(row + 2, tile->count - 1)];
     prefetch_chunk((const element *)args->out.data + later * args->out.stride + part.start, part,
                    vectors);
 }
 
-EWI_INLINE void sum_rows(const ewi_spmm_args *restrict args, const ewi_tile *restrict tile,
+EWI_INLINE void sum_rows(const ewi_message_args *restrict args, const ewi_tile *restrict tile,
                          message_form form, chunk part, int64_t vectors) {
     messages source = start_chunk(args, tile, form, part, vectors);
     bool averages = args->reduction == EW_MEAN && tile->partial < 0;
@@ -67,7 +56,7 @@ EWI_INLINE ivec beats(vec value, vec best) {
     return (value > best) | (is_nan(value) & ~is_nan(best));
 }
 
-EWI_INLINE void write_winners(const ewi_spmm_args *args, const ewi_tile *tile, int64_t row,
+EWI_INLINE void write_winners(const ewi_message_args *args, const ewi_tile *tile, int64_t row,
                               chunk part, int64_t vectors, const uvec *winners) {
     int32_t *to = tile->partial >= 0 ? args->partial_winners + tile->partial * args->out.stride
                                      : args->winners + tile->rows[row] * args->out.stride;
@@ -78,7 +67,7 @@ EWI_INLINE void write_winners(const ewi_spmm_args *args, const ewi_tile *tile, i
 }
 
 /* A minimum is the negated maximum of the negated messages. */
-EWI_INLINE void pick_rows(const ewi_spmm_args *restrict args, const ewi_tile *restrict tile,
+EWI_INLINE void pick_rows(const ewi_message_args *restrict args, const ewi_tile *restrict tile,
                           message_form form, bool ranked, chunk part, int64_t vectors) {
     messages source = start_chunk(args, tile, form, part, vectors);
     vec sign = splat(args->reduction == EW_MIN ? -1 : 1);
@@ -110,12 +99,7 @@ EWI_INLINE void pick_rows(const ewi_spmm_args *restrict args, const ewi_tile *re
     }
 }
 
-#define FOR_CHUNKS(most, call)                                                                     \
-    EACH_CHUNK(part, args->width, most) {                                                          \
-        WITH_VECTORS(part.vectors, most, call)                                                     \
-    }
-
-void KERNEL(spmm)(const ewi_spmm_args *args, const ewi_tile *tile) {
+void KERNEL(spmm)(const ewi_message_args *args, const ewi_tile *tile) {
     enum {
         RANKED_VECTORS = MOST_VECTORS == 16 ? 8 : FEW_VECTORS,
         UNRANKED_VECTORS = MOST_VECTORS < 8 ? MOST_VECTORS : 8
@@ -123,21 +107,22 @@ void KERNEL(spmm)(const ewi_spmm_args *args, const ewi_tile *tile) {
     message_form form = form_of(args->op, args->lhs, args->rhs);
     bool sums = args->reduction == EW_SUM || args->reduction == EW_MEAN;
     if (sums && form == COPIED) {
-        FOR_CHUNKS(MOST_VECTORS, sum_rows(args, tile, COPIED, part, VECTORS))
+        FOR_CHUNKS(args->width, MOST_VECTORS, sum_rows(args, tile, COPIED, part, VECTORS))
     } else if (sums && form == SCALED) {
-        FOR_CHUNKS(MOST_VECTORS, sum_rows(args, tile, SCALED, part, VECTORS))
+        FOR_CHUNKS(args->width, MOST_VECTORS, sum_rows(args, tile, SCALED, part, VECTORS))
     } else if (sums) {
-        FOR_CHUNKS(FEW_VECTORS, sum_rows(args, tile, GENERAL, part, VECTORS))
+        FOR_CHUNKS(args->width, FEW_VECTORS, sum_rows(args, tile, GENERAL, part, VECTORS))
     } else if (form == COPIED && !args->winners) {
-        FOR_CHUNKS(UNRANKED_VECTORS, pick_rows(args, tile, COPIED, false, part, VECTORS))
+        FOR_CHUNKS(args->width, UNRANKED_VECTORS,
+                   pick_rows(args, tile, COPIED, false, part, VECTORS))
     } else if (form == COPIED) {
-        FOR_CHUNKS(RANKED_VECTORS, pick_rows(args, tile, COPIED, true, part, VECTORS))
+        FOR_CHUNKS(args->width, RANKED_VECTORS, pick_rows(args, tile, COPIED, true, part, VECTORS))
     } else {
-        FOR_CHUNKS(FEW_VECTORS, pick_rows(args, tile, GENERAL, true, part, VECTORS))
+        FOR_CHUNKS(args->width, FEW_VECTORS, pick_rows(args, tile, GENERAL, true, part, VECTORS))
     }
 }
 
-void KERNEL(spmm_merge)(const ewi_spmm_args *args, ewi_hub hub) {
+void KERNEL(spmm_merge)(const ewi_message_args *args, ewi_hub hub) {
     int64_t stride = args->out.stride, first = hub.first_partial * stride;
     real *partials = args->partials, sign = args->reduction == EW_MIN ? -1 : 1;
     for (int64_t column = 0; column < args->width; column++) {

@@ -59,6 +59,8 @@ typedef VECTOR_OF(int32_t) ranks;
 #define MOST_VECTORS 13
 #endif
 
+enum { FEW_VECTORS = MOST_VECTORS < 4 ? MOST_VECTORS : 4 };
+
 /* Runs the statement with VECTORS as the constant `count`, which is at most the constant `most`. */
 #define VECTOR_CASE(n, most, statement)                                                            \
     case n:                                                                                        \
@@ -178,6 +180,12 @@ EWI_INLINE chunk chunk_at(int64_t start, int64_t width, int64_t most) {
 #define EACH_CHUNK(part, width, most)                                                              \
     for (chunk part = chunk_at(0, width, most); (part).vectors;                                    \
          (part) = chunk_at((part).start + (part).vectors * LANES, width, most))
+
+/* Runs the call for each `part` of a run, with VECTORS constant. */
+#define FOR_CHUNKS(width, most, call)                                                              \
+    EACH_CHUNK(part, width, most) {                                                                \
+        WITH_VECTORS(part.vectors, most, call)                                                     \
+    }
 
 /* Where a vector lies within its chunk. */
 EWI_INLINE int64_t place_in(chunk part, int64_t vector, int64_t vectors) {
