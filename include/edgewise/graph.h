@@ -117,6 +117,11 @@ EW_CHECKED ew_status ew_adjacency_to_coo(ew_adjacency *adjacency, ew_dtype dtype
 EW_CHECKED ew_status ew_adjacency_degrees(ew_adjacency *adjacency, bool outgoing, ew_array *degrees,
                                           ew_error *error);
 
+/* For each destination, how many of its edges come from the source with the same index, as int64.
+ */
+EW_CHECKED ew_status ew_adjacency_count_loops(ew_adjacency *adjacency, ew_array *loops,
+                                              ew_error *error);
+
 /* ---- Node ids ---- */
 
 /* The users' ids of one node type, both ways. A zeroed struct means that ids are indices.

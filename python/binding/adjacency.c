@@ -94,6 +94,16 @@ static PyObject *adjacency_degrees(PyObject *module, PyObject *args) {
     return ewpy_from_array(&degrees);
 }
 
+static PyObject *adjacency_count_loops(PyObject *module, PyObject *capsule) {
+    (void)module;
+    ew_adjacency *adjacency;
+    EWI_SCOPED_ARRAY(loops);
+    if (!ewpy_to_adjacency(capsule, (void *)&adjacency) ||
+        !EWPY_RUN(ew_adjacency_count_loops(adjacency, &loops, &error)))
+        return NULL;
+    return ewpy_from_array(&loops);
+}
+
 PyMethodDef ewpy_adjacency_functions[] = {
     {"adjacency_from_coo", adjacency_from_coo, METH_VARARGS, NULL},
     {"adjacency_from_csc", adjacency_from_csc, METH_VARARGS, NULL},
@@ -101,6 +111,7 @@ PyMethodDef ewpy_adjacency_functions[] = {
     {"adjacency_check", adjacency_check, METH_O, NULL},
     {"adjacency_reversed", adjacency_reversed, METH_O, NULL},
     {"adjacency_to_coo", adjacency_to_coo, METH_O, NULL},
+    {"adjacency_count_loops", adjacency_count_loops, METH_O, NULL},
     {"adjacency_degrees", adjacency_degrees, METH_VARARGS, NULL},
     {0},
 };

@@ -9,7 +9,7 @@ from edgewise.graph import Graph, open, verify
 from edgewise.threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
-    from edgewise import nn, ops
+    from edgewise import function, nn, ops
     from edgewise.loader import NeighborLoader
     from edgewise.tables import from_tables
 
@@ -20,6 +20,7 @@ __all__ = [
     "NotFoundError",
     "StoreError",
     "from_tables",
+    "function",
     "get_num_threads",
     "nn",
     "open",
@@ -32,7 +33,7 @@ __all__ = [
 _core.configure(threads.wanted, errors.from_status)
 
 # Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
-_SUBMODULES = ("nn", "ops")
+_SUBMODULES = ("function", "nn", "ops")
 _MODULE_OF = {"NeighborLoader": "loader", "from_tables": "tables"}
 
 

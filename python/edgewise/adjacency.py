@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise._core import Array
-from edgewise.arrays import to_array, to_indices
+from edgewise.arrays import to_array, to_indices, to_numpy
 
 if TYPE_CHECKING:
     from edgewise._core import Handle
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def edge_list(edge_index: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The sources and destinations in a 2 x E array or a pair of vectors."""
+    """The sources and destinations in a 2 x E array or a pair of vectors; or as DGL spells
+    them, ("coo", (src, dst)), ("csr", (indptr, dst)) or ("csc", (indptr, src))."""
+    if isinstance(edge_index, tuple) and edge_index and isinstance(edge_index[0], str):
+        return edge_list(_decompress(*edge_index))
     if not isinstance(edge_index, tuple | list):
         edge_index = to_indices(edge_index, "edge_index")
     ends = [to_indices(end, "edge_index") for end in edge_index[:3]]
@@ -27,6 +30,20 @@ def edge_list(edge_index: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         raise ValueError(f"edge_index must have shape (2, edges), not {shape}")
     src, dst = ends
     return (src, dst) if src.dtype == dst.dtype else (src.astype("int64"), dst.astype("int64"))
+
+
+def _decompress(layout: str, arrays: Any) -> Any:
+    if layout == "coo":
+        return arrays
+    if layout not in ("csr", "csc"):
+        raise ValueError(f"expected the layout 'coo', 'csr' or 'csc', not {layout!r}")
+    offsets, indices, *rest = (to_indices(array, layout) for array in arrays)
+    if indices.size and not 0 <= indices.min() <= indices.max() < 2**31 - 1:
+        raise IndexError(f"{layout} indices run from {indices.min()} to {indices.max()}")
+    edge_ids = to_array(rest[0]) if rest and rest[0].size else None
+    wide, narrow = to_array(offsets.astype("int64")), to_array(indices.astype("int32"))
+    inner, outer = to_numpy(Adjacency.from_csc(wide, narrow, edge_ids, 2**31 - 1).to_coo())
+    return (outer, inner) if layout == "csr" else (inner, outer)
 
 
 class Adjacency:

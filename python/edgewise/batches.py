@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,10 +11,13 @@ from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_array, to_tensor
 from edgewise.columns import Column, Kind
+from edgewise.errors import StoreError
 from edgewise.graph import Graph, edge_columns, node_columns
 from edgewise.parts import NodeSet, Relation
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from edgewise._core import ColumnParts, FieldParts, GraphParts, NodeSetParts, RelationParts
 
 
@@ -94,6 +98,12 @@ def gather(table: Column, rows: Column) -> Any:
     return values.index_select(0, rows.read().to(values.device))
 
 
+class _Origin(NamedTuple):
+    relation: Relation
+    src: Tensor
+    dst: Tensor
+
+
 class BatchBuilder:
     """Wraps the batches of one graph, and tells `on_read` of each field that gets used."""
 
@@ -103,6 +113,10 @@ class BatchBuilder:
         self._on_read = on_read
         self._node_sets = list(graph.node_sets.values())
         self._relations = list(graph.relations.values())
+        for nodes in self._node_sets:
+            # A compiled model reads this table, and cannot call C to make it a tensor.
+            with contextlib.suppress(StoreError):  # which is raised again when x is used
+                nodes.data.get("x")
 
     def fields_named(self, name: str) -> list[Field]:
         """The fields that a name in `columns=` stands for."""
@@ -137,6 +151,9 @@ class BatchBuilder:
             (self._relation(owner, edges, extras) for owner, edges in enumerate(relation_parts)),
             self.graph.gdata.with_columns(self.graph.gdata.raw),
         )
+        for whole, relation in zip(self._relations, batch.relations.values(), strict=True):
+            src, dst = (batch.node_sets[name].n_id for name in whole.edge_type[::2])
+            relation.drawn_from = _Origin(whole, src, dst)
         seeds = batch.node_sets[self._seed_type]
         seeds.input_id = to_tensor(extras["input_id"])
         seeds.batch_size = seeds.num_sampled_nodes[0]

@@ -13,6 +13,7 @@ import numpy as np
 from edgewise import _core
 from edgewise.adjacency import Adjacency, edge_list
 from edgewise.columns import Column, Columns, named_column
+from edgewise.dgl_methods import DGLMethods
 from edgewise.errors import NotFoundError
 from edgewise.ids import Ids
 from edgewise.parts import EdgeType, NodeSet, Part, Relation
@@ -32,7 +33,7 @@ _STANDARD_NODE_COLUMNS = ("x", "y", "pos", "train_mask", "val_mask", "test_mask"
 _STANDARD_EDGE_COLUMNS = ("edge_attr", "edge_weight")
 
 
-class Graph:
+class Graph(DGLMethods):
     """Typed nodes and edges with their columns.
 
     `edge_index` is a 2 x E array of sources and destinations, or a dict of them by

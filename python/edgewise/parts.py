@@ -149,7 +149,15 @@ class Relation(Part):
     """The edges of one type. In a batch it also has `num_sampled_edges`."""
 
     _FIELDS = frozenset(
-        ["data", "edge_type", "adjacency", "reverse_type", "_edge_index", "num_sampled_edges"]
+        [
+            "data",
+            "edge_type",
+            "adjacency",
+            "reverse_type",
+            "_edge_index",
+            "num_sampled_edges",
+            "drawn_from",
+        ]
     )
 
     def __init__(
@@ -165,6 +173,8 @@ class Relation(Part):
         self.edge_type = edge_type
         self.adjacency = adjacency
         self.reverse_type = reverse_type
+        # In a batch: the whole graph's relation, and there the indices of the batch's two ends.
+        self.drawn_from: Any = None
         self._edge_index = edge_index
 
     @property

@@ -32,3 +32,18 @@ ew_status ewi_adjacency_looped(ew_adjacency *adjacency, ew_adjacency **looped, e
     *looped = adjacency->looped;
     return EW_OK;
 }
+
+ew_status ew_adjacency_count_loops(ew_adjacency *adjacency, ew_array *loops, ew_error *error) {
+    const ew_csc *csc = &adjacency->csc;
+    EWI_TRY(ew_adjacency_check(adjacency, false, error));
+    EWI_TRY(ewi_vector_create(EW_INT64, csc->num_dst, loops, error));
+    const int64_t *offsets = csc->offsets.data;
+    const int32_t *indices = csc->indices.data;
+    for (int32_t row = 0; row < csc->num_dst; row++) {
+        int64_t count = 0;
+        for (int64_t at = offsets[row]; at < offsets[row + 1]; at++)
+            count += indices[at] == row;
+        ((int64_t *)loops->data)[row] = count;
+    }
+    return EW_OK;
+}

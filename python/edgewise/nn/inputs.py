@@ -11,6 +11,7 @@ from edgewise.arrays import to_tensor
 from edgewise.batches import GatheredColumn
 from edgewise.graph import Graph
 from edgewise.ops.edges import Edges, edges_of
+from edgewise.parts import Relation
 
 
 class TableRows(NamedTuple):
@@ -23,44 +24,66 @@ class TableRows(NamedTuple):
         return self.table.index_select(0, self.rows)
 
 
+class Block(NamedTuple):
+    """The edges that a layer reads, and the neighbour batch's relation that they start, if any."""
+
+    edges: Edges
+    sampled: Relation | None = None
+
+    def degrees_over_drawn(self) -> Tensor:
+        """What makes a sum over a node's drawn edges an estimate of the sum over all of them."""
+        assert self.sampled is not None
+        whole, _, nodes = self.sampled.drawn_from
+        degrees = whole.adjacency.edges.degrees_of(nodes[: self.edges.num_dst], with_loops=True)
+        scales: Tensor = degrees.double() / self.edges.in_degrees().clamp_(min=1)
+        return scales
+
+
 Features: TypeAlias = Tensor | tuple[Tensor, Tensor | None]
 Size: TypeAlias = tuple[int, int] | None
 
 
-def features_of(graph: Graph, lazily: bool) -> Tensor | TableRows:
+def features_of(graph: Graph) -> Tensor | TableRows:
     column = graph.node_set().data.column("x")
-    if lazily and isinstance(column, GatheredColumn) and column.unread and column.in_host_memory:
+    if isinstance(column, GatheredColumn) and column.unread and column.in_host_memory:
         return TableRows(to_tensor(column.table.values), column.rows.read())
     x: Tensor = column.read()
     return x
 
 
-def unpack(x: Features, graph: Any, size: Size) -> tuple[Tensor, Tensor | None, Edges]:
+def block_of(graph: Any, num_src: int, num_dst: int) -> Block:
+    if isinstance(graph, Block):
+        return graph
+    relation = graph.relation() if isinstance(graph, Graph) else graph
+    is_sampled = isinstance(relation, Relation) and relation.drawn_from is not None
+    return Block(edges_of(relation, num_src, num_dst), relation if is_sampled else None)
+
+
+def unpack(x: Features, graph: Any, size: Size = None) -> tuple[Tensor, Tensor | None, Block]:
     """The sources' features, the destinations' if given apart, and the edges between them."""
     sources, targets = (x, None) if isinstance(x, Tensor) else x
     if not isinstance(sources, Tensor):
-        raise TypeError(
-            f"expected features as a tensor or a pair of them, not {type(sources).__name__}"
-        )
+        raise TypeError(f"expected a tensor or a pair of them, not {type(sources).__name__}")
     num_dst = size[1] if size else sources.shape[0] if targets is None else targets.shape[0]
-    edges = edges_of(graph, sources.shape[0], num_dst)
-    for side, features, count in (
-        ("source", sources, edges.num_src),
-        ("destination", targets, edges.num_dst),
-    ):
+    block = block_of(graph, sources.shape[0], num_dst)
+    counts = {"source": block.edges.num_src, "destination": block.edges.num_dst}
+    for (side, count), features in zip(counts.items(), (sources, targets), strict=True):
         if features is not None and features.shape[0] != count:
             raise ValueError(f"expected features for {count} {side} nodes, not {features.shape[0]}")
-    if isinstance(x, Tensor) and edges.num_dst > edges.num_src:
+    if isinstance(x, Tensor) and block.edges.num_dst > block.edges.num_src:
         raise ValueError("a bipartite graph needs a pair of features: (sources, destinations)")
-    return sources, targets, edges
+    return sources, targets, block
+
+
+def leading(x: Tensor, count: int) -> Tensor:
+    """`x[:count]`, whose gradient costs a pass even if that is all of x."""
+    return x if not torch.compiler.is_compiling() and x.shape[0] == count else x[:count]
+
+
+def own_features(x: Features, edges: Edges) -> Tensor | None:
+    """The destinations' features. With no pair, they are the leading sources."""
+    return leading(x, edges.num_dst) if isinstance(x, Tensor) else x[1]
 
 
 def pair(channels: int | tuple[int, int]) -> tuple[int, int]:
     return (channels, channels) if isinstance(channels, int) else channels
-
-
-def linear(in_channels: int, out_channels: int, bias: bool = True) -> torch.nn.Linear:
-    """As in PyG, -1 takes the width from the first input."""
-    if in_channels < 0:
-        return torch.nn.LazyLinear(out_channels, bias)
-    return torch.nn.Linear(in_channels, out_channels, bias)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -10,9 +11,12 @@ import torch
 from torch import Tensor
 
 from edgewise.graph import Graph
-from edgewise.nn.inputs import TableRows, features_of
-from edgewise.nn.sage import SAGEConv, is_hooked
-from edgewise.ops.edges import Edges, edges_of
+from edgewise.nn.attention import GATConv, GATv2Conv
+from edgewise.nn.base import Conv, is_hooked, linear, reset
+from edgewise.nn.gcn import GCNConv
+from edgewise.nn.gin import GINConv
+from edgewise.nn.inputs import Block, TableRows, block_of, features_of, leading
+from edgewise.nn.sage import SAGEConv
 
 
 class BasicGNN(torch.nn.Module):
@@ -51,6 +55,9 @@ class BasicGNN(torch.nn.Module):
         self.num_layers, self.act_first, self.jk_mode = num_layers, act_first, jk
         self.dropout = torch.nn.Dropout(dropout)
         self.act = _activation(act, act_kwargs or {})
+        self._make_norm = functools.partial(
+            _norm, norm if isinstance(norm, str) else None, arguments=norm_kwargs or {}
+        )
         self.convs, self.norms = torch.nn.ModuleList(), torch.nn.ModuleList()
         for layer in range(num_layers):
             ends_model = layer == num_layers - 1 and jk is None
@@ -67,14 +74,15 @@ class BasicGNN(torch.nn.Module):
         raise NotImplementedError
 
     def reset_parameters(self) -> None:
-        for module in (*self.convs, *self.norms, getattr(self, "lin", None)):
-            if reset := getattr(module, "reset_parameters", None):
-                reset()
+        for module in self.children():
+            reset(module)
 
     def forward(
         self,
         x: Tensor | Graph,
         edge_index: Any = None,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
         *,
         num_sampled_nodes_per_hop: Sequence[int] | None = None,
         num_sampled_edges_per_hop: Sequence[int] | None = None,
@@ -82,39 +90,62 @@ class BasicGNN(torch.nn.Module):
         graph = x if isinstance(x, Graph) else edge_index
         if graph is None:
             raise TypeError("expected a Graph, or features and a Graph or an edge_index")
-        h = features_of(x, lazily=True) if isinstance(x, Graph) else x
+        h = features_of(x) if isinstance(x, Graph) else x
         count = h.shape[0] if isinstance(h, Tensor) else h.rows.shape[0]
-        edges = edges_of(graph, count, count)
-        if count != edges.num_src:
-            raise ValueError(f"expected features for {edges.num_src} nodes, not {count}")
+        whole = block_of(graph, count, count)
+        if count != whole.edges.num_src:
+            raise ValueError(f"expected features for {whole.edges.num_src} nodes, not {count}")
+        per_edge = (
+            edge_weight
+            if self.supports_edge_weight
+            else edge_attr
+            if self.supports_edge_attr
+            else None
+        )
+        if per_edge is not None and per_edge.shape[0] != whole.edges.num_edges:
+            raise ValueError(
+                f"expected a row for each of {whole.edges.num_edges} edges, not {per_edge.shape[0]}"
+            )
         hops = _hops_of(graph, num_sampled_nodes_per_hop, num_sampled_edges_per_hop)
         outputs = []
-        for layer, block in enumerate(self._blocks(edges, hops)):
-            h = self.forward_layer(layer, h, block)
+        for layer, block in enumerate(self._blocks(whole, hops)):
+            h = self._layer(
+                layer,
+                h,
+                block,
+                None if per_edge is None else leading(per_edge, block.edges.num_edges),
+            )
             outputs.append(h)
-        return self.join_layers(outputs)
+        return self._join(outputs)
 
-    def forward_layer(self, layer: int, x: Tensor | TableRows, edges: Edges) -> Tensor:
+    def _layer(
+        self, layer: int, x: Tensor | TableRows, block: Block, per_edge: Tensor | None
+    ) -> Tensor:
         """One layer with what follows it. The destinations are the leading sources."""
         conv, norm = self.convs[layer], self.norms[layer]
         activated = layer < self.num_layers - 1 or self.jk_mode is not None
         dropout = self.dropout.p if activated and self.dropout.training else 0.0
         plain = type(self.act) is torch.nn.ReLU and type(norm) is torch.nn.Identity and dropout < 1
-        plain = plain and not any(is_hooked(module) for module in (norm, self.dropout, self.act))  # type: ignore[arg-type]
+        plain = plain and not any(is_hooked(module) for module in (norm, self.dropout, self.act))
         out = None
-        if type(conv) is SAGEConv:
+        # A subclass of a layer may have its own forward.
+        if isinstance(conv, Conv) and type(conv) in (SAGEConv, GCNConv) and per_edge is None:
             finishes = activated and plain
-            out = conv.forward_fused(x, edges, finishes, dropout if finishes else 0.0)
+            out = conv.forward_fused(x, block, finishes, dropout if finishes else 0.0)
             activated = activated and not (finishes and out is not None)
         if out is None:
-            out = conv(x if isinstance(x, Tensor) else x.gather(), edges)
+            out = conv(
+                x if isinstance(x, Tensor) else x.gather(),
+                block,
+                *([] if per_edge is None else [per_edge]),
+            )
         if activated:
             for step in (self.act, norm) if self.act_first else (norm, self.act):
                 out = step(out)
             out = self.dropout(out)
         return out
 
-    def join_layers(self, outputs: list[Tensor]) -> Tensor:
+    def _join(self, outputs: list[Tensor]) -> Tensor:
         """The model's result from each layer's, which differs from the last only with `jk`."""
         if self.jk_mode is None:
             return outputs[-1]
@@ -127,22 +158,21 @@ class BasicGNN(torch.nn.Module):
         return result
 
     def _blocks(
-        self, edges: Edges, hops: tuple[Sequence[int], Sequence[int]] | None
-    ) -> list[Edges]:
+        self, whole: Block, hops: tuple[Sequence[int], Sequence[int]] | None
+    ) -> list[Block]:
         if hops is None:
-            return [edges] * self.num_layers
+            return [whole] * self.num_layers
         node_counts, edge_counts = hops
         if len(edge_counts) != self.num_layers:
             raise ValueError(
                 f"the model has {self.num_layers} layers, but the batch has {len(edge_counts)} "
                 "hops: give the loader one fan-out for each layer"
             )
-        return [
-            edges.prefix(
-                sum(node_counts[: hop + 1]), sum(node_counts[:hop]), sum(edge_counts[:hop])
-            )
+        sizes = [
+            (sum(node_counts[: hop + 1]), sum(node_counts[:hop]), sum(edge_counts[:hop]))
             for hop in range(self.num_layers, 0, -1)
         ]
+        return [Block(whole.edges.prefix(*size), whole.sampled) for size in sizes]
 
 
 class GraphSAGE(BasicGNN):
@@ -150,6 +180,55 @@ class GraphSAGE(BasicGNN):
 
     def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
         return SAGEConv(in_channels, out_channels, **kwargs)
+
+
+class GCN(BasicGNN):
+    """A stack of `GCNConv`, to which further keyword arguments go."""
+
+    supports_edge_weight = True
+
+    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+        return GCNConv(in_channels, out_channels, **kwargs)
+
+
+class GAT(BasicGNN):
+    """A stack of `GATConv`, or with `v2=True` of `GATv2Conv`. The heads share each hidden layer's
+    width, and are averaged in a layer that gives `out_channels`."""
+
+    supports_edge_attr = True
+
+    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+        layer = GATv2Conv if kwargs.pop("v2", False) else GATConv
+        heads = kwargs.pop("heads", 1)
+        concat = kwargs.pop("concat", True) and not self._is_conv_to_out
+        if concat and out_channels % heads:
+            raise ValueError(f"{heads} heads cannot share a width of {out_channels}")
+        width = out_channels // heads if concat else out_channels
+        return layer(in_channels, width, heads, concat, dropout=self.dropout.p, **kwargs)
+
+
+class GIN(BasicGNN):
+    """A stack of `GINConv`, each with a perceptron of two layers."""
+
+    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+        between = self._make_norm(out_channels)
+        return GINConv(
+            _Perceptron(in_channels, out_channels, self.act, self.act_first, between), **kwargs
+        )
+
+
+class _Perceptron(torch.nn.Module):
+    def __init__(self, inputs: int, outputs: int, act: Any, act_first: bool, norm: torch.nn.Module):
+        super().__init__()
+        self.act, self.act_first = act, act_first
+        self.lins = torch.nn.ModuleList([linear(inputs, outputs), linear(outputs, outputs)])
+        self.norms = torch.nn.ModuleList([norm])
+
+    def forward(self, x: Tensor) -> Tensor:
+        between = (self.act, self.norms[0]) if self.act_first else (self.norms[0], self.act)
+        for step in (self.lins[0], *between, self.lins[1]):
+            x = step(x)
+        return x
 
 
 class BatchNorm(torch.nn.Module):
@@ -174,7 +253,7 @@ def _hops_of(
         return node_counts, edge_counts
     if node_counts is not None or edge_counts is not None:
         raise TypeError("give the counts of both nodes and edges for each hop")
-    if isinstance(graph, Graph) and "num_sampled_edges" in vars(graph.relation()):
+    if isinstance(graph, Graph) and graph.relation().drawn_from is not None:
         return graph.node_set().num_sampled_nodes, graph.relation().num_sampled_edges
     return None
 

@@ -1,9 +1,37 @@
 """Message-passing operators, with DGL's names."""
 
-from edgewise import _core
-from edgewise.ops.spmm import copy_u_mean, copy_u_sum
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-__all__ = ["copy_u_mean", "copy_u_sum", "get_instruction_set", "set_instruction_set"]
+from torch import Tensor
+
+from edgewise import _core
+from edgewise.ops.attention import dot_attention, gat_attention, gatv2_attention
+from edgewise.ops.named import FORMS, gsddmm, gspmm
+from edgewise.ops.segments import global_add_pool, global_max_pool, global_mean_pool, segment_reduce
+from edgewise.ops.softmax import edge_softmax
+
+__all__ = [
+    "dot_attention",
+    "edge_softmax",
+    "gat_attention",
+    "gatv2_attention",
+    "get_instruction_set",
+    "global_add_pool",
+    "global_max_pool",
+    "global_mean_pool",
+    "gsddmm",
+    "gspmm",
+    "segment_reduce",
+    "set_instruction_set",
+]
+globals().update(FORMS)  # copy_u_sum, u_mul_e_max, u_dot_v and the rest
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Tensor]: ...
+else:
+    __all__ += FORMS
 
 
 def get_instruction_set() -> str:

@@ -34,6 +34,47 @@ def needs_gradient(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
 
 
+def alike(*tensors: Any) -> tuple[Any, ...]:
+    """Checks that the operands, of which some may be None, are tensors on one device with one type.
+    Under autocast, where types get mixed, it gives them all the widest."""
+    given = [tensor for tensor in tensors if tensor is not None]
+    for tensor in given:
+        if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
+            found = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
+            raise TypeError(f"expected a tensor of floats, not {found}")
+    dtype = given[0].dtype
+    for tensor in given[1:]:
+        if tensor.device != given[0].device:
+            raise ValueError(f"expected one device, not {given[0].device} and {tensor.device}")
+        if tensor.dtype != dtype and not torch.is_autocast_enabled(tensor.device.type):
+            raise TypeError(f"expected operands of one type, not {dtype} and {tensor.dtype}")
+        dtype = torch.promote_types(dtype, tensor.dtype)
+    return tuple(t if t is None or t.dtype == dtype else t.to(dtype) for t in tensors)
+
+
+def number_of(name: Any, names: tuple[str, ...], what: str) -> int:
+    """The value of a C enumeration whose members have these names."""
+    if name not in names:
+        raise ValueError(f"expected {what} among {names}, not {name!r}")
+    return names.index(name)
+
+
+def dropout_key(probability: float) -> Tensor | None:
+    """Drawn from PyTorch's generator, so that its seed governs the kernels' dropout."""
+    return torch.randint(2**62, (), device="cpu") if probability else None
+
+
+def gradient_operator(
+    schema: str, kernel: Callable[..., Any], fake: Callable[..., Any], of: str
+) -> Operator:
+    """An operator for a backward pass that cannot itself be differentiated, and says so."""
+
+    def refuse(ctx: Any, *grads: Any) -> None:
+        raise RuntimeError(f"{of} has no second derivative")
+
+    return Operator(schema, kernel, fake, lambda ctx, inputs, output: None, refuse)
+
+
 class Operator:
     """A `torch.library` operator. Plain eager calls reach the same functions without the
     dispatcher, whose tens of microseconds would exceed a small graph's whole kernel."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import weakref
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from torch import Tensor
 from edgewise import _core
 from edgewise.adjacency import Adjacency, prepare_all_with
 from edgewise.graph import Graph
-from edgewise.ops.bridge import Operator, lend
+from edgewise.ops.bridge import Operator, adopt, lend
 from edgewise.parts import Relation
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 # The leading arguments of every operator: the fields of Edges.
 SCHEMA = "Tensor offsets, Tensor indices, Tensor? edge_ids, SymInt columns, bool flipped"
 NO_GRADIENTS = (None,) * 5
+
+_T = TypeVar("_T")
 
 
 class Edges(NamedTuple):
@@ -51,11 +54,20 @@ class Edges(NamedTuple):
         """The block of a hop-ordered batch that one layer reads."""
         return Edges(self.offsets[: num_dst + 1], self.indices[:num_edges], None, num_src)
 
+    def subset(self, ids: Tensor) -> Edges:
+        """The edges with these ids, which become 0, 1, 2 and so on."""
+        ids = torch.as_tensor(ids).cpu()
+        for bad in ids[(ids < 0) | (ids >= self.num_edges)][:1].tolist():
+            raise IndexError(f"there is no edge {bad} among {self.num_edges}")
+        return edges_of(_to_coo(*self)[:, ids], self.num_src, self.num_dst)
+
     def in_degrees(self) -> Tensor:
-        if not self.flipped:
-            return self.offsets[1:] - self.offsets[:-1]
-        ones = self.offsets.new_ones(self.num_edges)
-        return self.offsets.new_zeros(self.columns).index_add_(0, self.indices, ones)
+        return self.degrees_of(None, with_loops=True)
+
+    def degrees_of(self, nodes: Tensor | None, with_loops: bool) -> Tensor:
+        """The in-degrees of some nodes, or of all, from counts that are made once for a graph."""
+        degrees: Tensor = _degrees(*self, nodes, with_loops)
+        return degrees
 
     def ends(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Each edge's source and destination, in edge-id order."""
@@ -111,8 +123,45 @@ def handle_of(
 
 _to_coo = Operator(
     f"to_coo({SCHEMA}) -> Tensor",
-    lambda *edges: torch._C._from_dlpack(_core.adjacency_to_coo(handle_of(*edges)).dlpack()),
+    lambda *edges: adopt(_core.adjacency_to_coo(handle_of(*edges))),
     lambda offsets, indices, *_: offsets.new_empty(2, indices.shape[0]),
+)
+
+_derived: weakref.WeakKeyDictionary[Adjacency, dict[Any, Any]] = weakref.WeakKeyDictionary()
+
+
+def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
+    """Something that depends on the edges alone, made once if they are a graph's."""
+    known = None if torch.compiler.is_compiling() else _known.get(_address(*edges[:4]))
+    if known is None:
+        return make()
+    memory, key = _derived.setdefault(known, {}), (key, edges.flipped)
+    if key not in memory:
+        with torch.inference_mode(False):
+            memory[key] = make()
+    result: _T = memory[key]
+    return result
+
+
+def _degrees_kernel(*args: Any) -> Tensor:
+    edges, (nodes, with_loops) = Edges(*args[:5]), args[5:]
+
+    def count() -> Tensor:
+        handle = handle_of(*edges)
+        degrees = adopt(_core.adjacency_degrees(handle, False))
+        return degrees if with_loops else degrees - adopt(_core.adjacency_count_loops(handle))
+
+    degrees = remembered(edges, ("degrees", with_loops), count)
+    return degrees.clone() if nodes is None else degrees[nodes]
+
+
+def _degrees_fake(*args: Any) -> Tensor:
+    edges, nodes = Edges(*args[:5]), args[5]
+    return edges.offsets.new_empty(edges.num_dst if nodes is None else nodes.shape)
+
+
+_degrees = Operator(
+    f"degrees({SCHEMA}, Tensor? nodes, bool with_loops) -> Tensor", _degrees_kernel, _degrees_fake
 )
 
 # Layers are often handed the same edge_index again. Its content is the key: a tensor can change
@@ -153,7 +202,8 @@ _from_coo = Operator(
 
 
 def edges_of(graph: Any, num_src: int | None = None, num_dst: int | None = None) -> Edges:
-    """The edges of a graph, a relation or an `edge_index`, which alone needs the counts."""
+    """The edges of a graph, a relation or an `edge_index`, which alone needs the counts.
+    One count stands for both, and with neither the highest index decides."""
     if isinstance(graph, Edges):
         return graph
     if isinstance(graph, Graph):
@@ -164,13 +214,20 @@ def edges_of(graph: Any, num_src: int | None = None, num_dst: int | None = None)
         raise TypeError(
             f"expected a Graph, a relation or an edge_index, not {type(graph).__name__}"
         )
+    if graph.layout != torch.strided:
+        raise TypeError(
+            "for a sparse matrix, pass ew.Graph(('csr', (indptr, indices))) or the like"
+        )
     if graph.dim() != 2 or graph.shape[0] != 2 or graph.dtype not in (torch.int32, torch.int64):
         raise ValueError(
             "expected an edge_index of int32 or int64 with shape (2, edges), "
             f"not {graph.dtype} with shape {tuple(graph.shape)}"
         )
     if num_src is None or num_dst is None:
-        raise ValueError("an edge_index does not say how many nodes there are: pass a Graph")
+        count = num_dst if num_src is None else num_src
+        if count is None:
+            count = int(graph.max()) + 1 if graph.numel() else 0
+        num_src = num_dst = count
     if torch.compiler.is_compiling():
         offsets, indices, edge_ids = _from_coo(graph.cpu(), num_src, num_dst)
         return Edges(offsets, indices, edge_ids, num_src)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.ops.bridge import Operator, adopt, lend, needs_gradient
+from edgewise.ops.bridge import Operator, adopt, dropout_key, lend, needs_gradient
 from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, handle_of
-from edgewise.ops.spmm import REDUCTIONS, spread_back
+from edgewise.ops.messages import REDUCTIONS, over_degrees, spmm
 
 
 class _Layer(NamedTuple):
@@ -19,6 +19,8 @@ class _Layer(NamedTuple):
     sources: Tensor
     roots: Tensor | None  # None: the leading sources, if the weight has columns for them
     rows: Tensor | None
+    edge_weights: Tensor | None
+    own_weights: Tensor | None
     weight: Tensor
     bias: Tensor | None
     dropout_key: Tensor | None
@@ -38,10 +40,12 @@ def _kernel(*args: Any) -> tuple[Tensor, Tensor]:
     layer = _Layer(*args[5:])
     out, inputs = _core.sage_forward(
         handle_of(*args[:5]),
-        REDUCTIONS[layer.reduce],
+        REDUCTIONS.index(layer.reduce),
         lend(layer.sources),
         lend(layer.root_table),
         lend(layer.rows),
+        lend(layer.edge_weights),
+        lend(layer.own_weights),
         lend(layer.weight),
         lend(layer.bias),
         layer.relu,
@@ -61,7 +65,14 @@ def _fake(*args: Any) -> tuple[Tensor, Tensor]:
 
 def _setup(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     layer, (out, multiplied) = _Layer(*inputs[5:]), output
-    Edges(*inputs[:5]).save_in(ctx, layer.weight, out if layer.relu else None, multiplied)
+    Edges(*inputs[:5]).save_in(
+        ctx,
+        layer.weight,
+        out if layer.relu else None,
+        multiplied,
+        layer.edge_weights,
+        layer.own_weights,
+    )
     ctx.set_materialize_grads(False)
     ctx.reduce, ctx.scale = layer.reduce, 1 / (1 - layer.dropout)
     ctx.source_width = layer.sources.shape[1]
@@ -70,8 +81,8 @@ def _setup(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> 
 
 def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tuple[Any, ...]:
     """Only a second derivative sends a gradient to the inputs that the weight multiplied."""
-    edges, weight, relu_out, inputs = Edges.saved_in(ctx)
-    of_sources, of_roots, _, _, of_bias = ctx.needs_input_grad[5:10]
+    edges, weight, relu_out, inputs, edge_weights, own_weights = Edges.saved_in(ctx)
+    of_sources, of_roots, *_, of_bias = ctx.needs_input_grad[5:12]
     grad_sources = grad_roots = grad_weight = grad_bias = None
     if grad is not None:
         differentiate = _composed_linear_backward if torch.is_grad_enabled() else _linear_backward
@@ -82,12 +93,24 @@ def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tupl
     if grad_inputs is not None and (of_sources or of_roots):
         of_means, of_own = grad_inputs[:, : ctx.source_width], grad_inputs[:, ctx.source_width :]
         if of_sources:
-            grad_sources = spread_back(edges, ctx.reduce, of_means)
+            spread = over_degrees(edges, of_means) if ctx.reduce == "mean" else of_means
+            op, factors = ("copy_lhs", None) if edge_weights is None else ("mul", edge_weights)
+            grad_sources = spmm(edges.flip(), op, "sum", spread, factors)
+            if own_weights is not None:
+                grad_sources[: edges.num_dst].addcmul_(of_means, own_weights[:, None])
             if ctx.root_count is None and of_own.shape[1]:
                 grad_sources[: edges.num_dst].add_(of_own)
         if of_roots:
             grad_roots = torch.nn.functional.pad(of_own, (0, 0, 0, ctx.root_count - edges.num_dst))
-    tensors = grad_sources, grad_roots, None, grad_weight, grad_bias if of_bias else None
+    tensors = (
+        grad_sources,
+        grad_roots,
+        None,
+        None,
+        None,
+        grad_weight,
+        grad_bias if of_bias else None,
+    )
     return *NO_GRADIENTS, *tensors, None, None, None, None, None
 
 
@@ -125,7 +148,8 @@ _linear_backward = Operator(
     _linear_backward_fake,
 )
 _sage = Operator(
-    f"sage({SCHEMA}, Tensor sources, Tensor? roots, Tensor? rows, Tensor weight, Tensor? bias, "
+    f"sage({SCHEMA}, Tensor sources, Tensor? roots, Tensor? rows, "
+    "Tensor? edge_weights, Tensor? own_weights, Tensor weight, Tensor? bias, "
     "Tensor? dropout_key, str reduce, bool relu, float dropout, bool keep_inputs) "
     "-> (Tensor, Tensor)",
     _kernel,
@@ -155,10 +179,26 @@ def sage_layer(
     bias: Tensor | None,
     relu: bool,
     dropout: float,
+    edge_weights: Tensor | None = None,
+    own_weights: Tensor | None = None,
 ) -> Tensor:
-    """ew_sage_forward of include/edgewise/kernels.h. With `rows`, the tables get no gradient."""
-    key = torch.randint(2**62, (), device="cpu") if dropout else None
+    """ew_sage_forward of include/edgewise/kernels.h. The edge and own weights get no gradient,
+    nor do the tables with `rows`."""
+    key = dropout_key(dropout)
     keep_inputs = needs_gradient(sources, roots, weight, bias)
-    layer = _Layer(sources, roots, rows, weight, bias, key, reduce, relu, dropout, keep_inputs)
+    layer = _Layer(
+        sources,
+        roots,
+        rows,
+        edge_weights,
+        own_weights,
+        weight,
+        bias,
+        key,
+        reduce,
+        relu,
+        dropout,
+        keep_inputs,
+    )
     out: Tensor = _sage(*edges, *layer)[0]
     return out

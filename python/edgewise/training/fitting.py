@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from edgewise.graph import Graph
 from edgewise.loader import NeighborLoader
 from edgewise.training.progress import Display
 from edgewise.training.settings import Settings
@@ -25,6 +26,9 @@ _STEP_BUDGET, _LEAST_EPOCH_LIMIT, _MOST_EPOCHS = 10_000, 10, 300
 # Bounds on the cost of validating after every epoch.
 _MOST_VALIDATION_NODES = 20_000
 _MOST_EDGES_UNSAMPLED = 1_000_000
+# A fixed bound, so that a run does not depend on the machine's memory.
+_MOST_WHOLE_GRAPH_BYTES = 2 << 30
+_COPIES_OF_ACTIVATIONS, _FLOATS_PER_EDGE = 4, 16
 
 
 class Epoch(NamedTuple):
@@ -73,6 +77,25 @@ class _Tally:
         return self._loss / max(self._known, 1), self._correct / self._count
 
 
+class _Whole(list[Graph]):
+    """The whole graph as an epoch's one batch, in which these nodes count."""
+
+    def __init__(self, graph: Graph, nodes: Any):
+        super().__init__([graph])
+        self.nodes = torch.as_tensor(nodes)
+
+
+Batches = NeighborLoader | _Whole
+
+
+def _fits_whole(task: Task, settings: Settings) -> bool:
+    """GraphSAGE is made for sampling. The others do best with every neighbour."""
+    graph = task.graph
+    widths = graph.num_features + len(settings.fanouts) * settings.hidden + 4 * len(task.classes)
+    floats = graph.num_nodes * widths * _COPIES_OF_ACTIVATIONS + graph.num_edges * _FLOATS_PER_EDGE
+    return settings.model != "sage" and 4 * floats <= _MOST_WHOLE_GRAPH_BYTES
+
+
 def find_device(name: str) -> torch.device:
     try:
         torch.zeros(1, device=name).cpu()
@@ -86,16 +109,17 @@ def fit(model: torch.nn.Module, task: Task, settings: Settings, display: Display
     """Trains the model, and leaves it on the CPU with the weights of its best epoch."""
     device = torch.device(settings.device)
     train_nodes = task.split.nodes["train"]
-    training = NeighborLoader(
-        task.graph,
-        settings.fanouts,
-        train_nodes,
+    if _fits_whole(task, settings):
+        graph = task.graph.to(device)
+        training: Batches = _Whole(graph, train_nodes)
+        validation: Batches = _Whole(graph, task.split.nodes["val"])
+    else:
         # Equal batches: a last one of a few nodes would end each epoch on a wild step.
-        math.ceil(len(train_nodes) / math.ceil(len(train_nodes) / settings.batch_size)),
-        shuffle=True,
-        seed=settings.seed,
-    )
-    validation = _validation_loader(task, settings)
+        size = math.ceil(len(train_nodes) / math.ceil(len(train_nodes) / settings.batch_size))
+        training = NeighborLoader(
+            task.graph, settings.fanouts, train_nodes, size, shuffle=True, seed=settings.seed
+        )
+        validation = _validation_loader(task, settings)
     decay = settings.weight_decay
     optimizer = torch.optim.Adam(
         model.to(device).parameters(),
@@ -105,15 +129,19 @@ def fit(model: torch.nn.Module, task: Task, settings: Settings, display: Display
     )
     targets = torch.from_numpy(task.targets)
 
-    def run(loader: NeighborLoader, description: str) -> tuple[float, float]:
+    def run(loader: Batches, description: str) -> tuple[float, float]:
         tally = _Tally()
         with torch.set_grad_enabled(model.training):
             for batch in display.track(loader, len(loader), description):
-                wanted = targets[batch.n_id[: batch.batch_size]].to(device)
-                loss = tally.add(model(batch.to(device)), wanted)
+                scores = model(batch.to(device))
+                if isinstance(loader, _Whole):
+                    nodes, scores = loader.nodes, scores[loader.nodes]
+                else:
+                    nodes = batch.n_id[: batch.batch_size]
+                loss = tally.add(scores, targets[nodes].to(device))
                 if model.training:
                     optimizer.zero_grad()
-                    (loss / batch.batch_size).backward()
+                    (loss / len(nodes)).backward()
                     optimizer.step()
                     _zero_vanishing_weights(model)
         return tally.loss_and_accuracy()
@@ -125,7 +153,8 @@ def fit(model: torch.nn.Module, task: Task, settings: Settings, display: Display
         model.train()
         trained = run(training, f"Epoch {number}")
         model.eval()
-        validation.set_epoch(0)  # the same neighbours each time, so that epochs compare fairly
+        if isinstance(validation, NeighborLoader):
+            validation.set_epoch(0)  # the same neighbours each time, so that epochs compare fairly
         epochs.append(Epoch(number, *trained, *run(validation, f"Epoch {number}: validating")))
         if number == 1:
             best = epochs[0]

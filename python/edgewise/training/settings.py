@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-Model = Literal["sage"]
+Model = Literal["sage", "gcn", "gat"]
 
 DEFAULT_LAYERS = 2
 DEFAULT_FANOUT = 10

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn import SAGEConv
-from edgewise.ops.edges import Edges
+from edgewise.nn import GATConv, GCNConv, SAGEConv
+from edgewise.ops.edges import Edges, edges_of
 
 
 class Stages(NamedTuple):
@@ -42,4 +43,45 @@ def _sage(conv: SAGEConv, graph: Graph) -> Stages:
     )
 
 
-_BY_LAYER: dict[type, Callable[[Any, Graph], Stages]] = {SAGEConv: _sage}
+def _with_own_loops(edges: Edges, rows: slice) -> Edges:
+    """The block's edges, with exactly one loop for each of its rows."""
+    src, dst = edges.ends(torch.device("cpu"))
+    own, kept = torch.arange(edges.num_dst), src != dst + rows.start
+    edge_index = torch.stack(
+        [torch.cat([src[kept], own + rows.start]), torch.cat([dst[kept], own])]
+    )
+    return edges_of(edge_index, edges.num_src, edges.num_dst)
+
+
+def _gcn(conv: GCNConv, graph: Graph) -> Stages:
+    degrees = graph.relation().adjacency.edges.degrees_of(None, with_loops=False) + 1
+    roots = degrees.float().rsqrt()[:, None]
+    bias = 0 if conv.bias is None else conv.bias
+    return Stages(
+        lambda x, rows: (conv.lin(x).mul_(roots[rows]),),
+        lambda kept, edges, rows: (
+            ops.copy_u_sum(_with_own_loops(edges, rows), kept[0]) * roots[rows] + bias
+        ),
+    )
+
+
+def _gat(conv: GATConv, graph: Graph) -> Stages:
+    def prepare(x: Tensor, rows: slice) -> tuple[Tensor, ...]:
+        h = conv.lin(x).unflatten(1, (conv.heads, -1))
+        return h, *conv.scores(h, conv.att_src, conv.att_dst)
+
+    def combine(kept: tuple[Tensor, ...], edges: Edges, rows: slice) -> Tensor:
+        h, left, right = kept
+        out = ops.gat_attention(
+            _with_own_loops(edges, rows), h, left, right[rows], conv.negative_slope
+        )
+        return conv.finish(out, None)
+
+    return Stages(prepare, combine)
+
+
+_BY_LAYER: dict[type, Callable[[Any, Graph], Stages]] = {
+    SAGEConv: _sage,
+    GCNConv: _gcn,
+    GATConv: _gat,
+}

@@ -81,7 +81,7 @@ EWI_INLINE void read_message(const messages *source, message_form form, int64_t 
         EACH(at, vectors) {
             values[at] -= others[at];
         }
-    } else if (source->op == EW_DIV) {
+    } else if (source->op == EW_DIV || !source->extra.data) {
         EACH(at, vectors) {
             values[at] /= others[at];
         }

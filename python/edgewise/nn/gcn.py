@@ -1,0 +1,207 @@
+"""The graph convolution of Kipf and Welling (2017)."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear, narrows_first, zeros_if
+from edgewise.nn.inputs import Block, TableRows, leading, unpack
+from edgewise.ops.bridge import needs_gradient
+from edgewise.ops.edges import Edges, remembered
+from edgewise.ops.named import gsddmm, gspmm
+from edgewise.ops.sage import can_fuse, sage_layer
+from edgewise.parts import Relation
+
+# A factor for each edge and for each node's own features; None is 1 and 0.
+_Factors = tuple[Tensor | None, Tensor | None]
+
+
+class GCNConv(Conv):
+    """With the arguments of PyG's layer. An unweighted graph's normalisation is always cached.
+
+    On a neighbour batch it normalises by the whole graph's degrees, and scales each sum by degree
+    over number drawn, so that its mean over draws is the whole graph's result.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        improved: bool = False,
+        cached: bool = False,
+        add_self_loops: bool | None = None,
+        normalize: bool = True,
+        bias: bool = True,
+    ):
+        super().__init__()
+        if add_self_loops and not normalize:
+            raise ValueError("GCNConv adds self-loops only when it normalises")
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.improved, self.cached, self.normalize = improved, cached, normalize
+        self.add_self_loops = normalize if add_self_loops is None else add_self_loops
+        self.lin = linear(in_channels, out_channels, bias=False, use_glorot=True)
+        self.bias = zeros_if(bias, out_channels)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if self.bias is not None:
+            torch.nn.init.zeros_(self.bias)
+
+    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+        if not isinstance(x, Tensor):
+            raise TypeError("GCNConv takes one tensor of features: it has no bipartite form")
+        _, _, block = unpack(x, edge_index)
+        factors = self._factors(block, edge_weight, x)
+        if self._fuses(x, block.edges) and not needs_gradient(*factors):
+            return self._fused(x, None, block.edges, factors, False, 0.0)
+        h, (of_edges, own) = self.lin(x), factors
+        if of_edges is None:
+            out = gspmm(block.edges, "copy_lhs", "sum", h, None)
+        else:
+            out = gspmm(block.edges, "mul", "sum", h, of_edges)
+        if own is not None:
+            out = out.addcmul_(leading(h, block.edges.num_dst), own[:, None])
+        return (out if self.bias is None else out.add_(self.bias)).to(h.dtype)
+
+    def forward_fused(
+        self, x: Tensor | TableRows, block: Block, relu: bool, dropout: float
+    ) -> Tensor | None:
+        table, rows = (x, None) if isinstance(x, Tensor) else x
+        if is_hooked(self) or not self._fuses(table, block.edges):
+            return None
+        return self._fused(
+            table, rows, block.edges, self._factors(block, None, table), relu, dropout
+        )
+
+    def _fuses(self, x: Tensor, edges: Edges) -> bool:
+        weight = self.lin.weight
+        return (
+            is_plain(self.lin) and can_fuse("sum", x, weight) and not narrows_first(weight, edges)
+        )
+
+    def _fused(
+        self,
+        x: Tensor,
+        rows: Tensor | None,
+        edges: Edges,
+        factors: _Factors,
+        relu: bool,
+        dropout: float,
+    ) -> Tensor:
+        check_width(x, self.lin.weight)
+        return sage_layer(
+            edges, "sum", x, None, rows, self.lin.weight, self.bias, relu, dropout, *factors
+        )
+
+    def _factors(self, block: Block, weights: Tensor | None, like: Tensor) -> _Factors:
+        if weights is not None and weights.shape != (block.edges.num_edges,):
+            raise ValueError(
+                f"expected {block.edges.num_edges} edge weights, not shape {tuple(weights.shape)}"
+            )
+
+        def make() -> _Factors:
+            of_edges, own = self._exact_factors(block, weights, like.device)
+            return (of_edges if of_edges is None else of_edges.to(like)), (
+                own if own is None else own.to(like)
+            )
+
+        if weights is not None or block.sampled is not None:
+            return make()
+        return remembered(
+            block.edges, ("gcn", self.normalize, self.add_self_loops, like.dtype, like.device), make
+        )
+
+    def _exact_factors(
+        self, block: Block, weights: Tensor | None, device: torch.device
+    ) -> _Factors:
+        edges = block.edges
+        scales = None if block.sampled is None else block.degrees_over_drawn().to(device)
+        factors, own = None if weights is None else weights.double(), None
+        if self.normalize:
+            if block.sampled is None:
+                nodes = torch.arange(edges.num_src)
+                degrees, loops = self._degrees(edges, None, weights)
+            else:
+                whole, nodes = (
+                    block.sampled.drawn_from[0],
+                    block.sampled.drawn_from[1][: edges.num_src],
+                )
+                degrees, loops = self._whole_degrees(block.sampled, whole, nodes, weights)
+            degrees = degrees.to(device)
+            roots = torch.where(degrees == 0, 0, torch.where(degrees == 0, 1, degrees).rsqrt())
+            if roots.shape[0] != edges.num_src:
+                raise ValueError("GCNConv needs every node's degree: pass it the batch, untrimmed")
+            targets = roots[: edges.num_dst]
+            normalised = gsddmm(
+                edges, "mul", roots, targets if scales is None else targets * scales
+            )
+            if self.add_self_loops:
+                normalised = normalised * ~_is_loop(edges, nodes.to(device))
+                own = loops[: edges.num_dst].to(device) * targets.square()
+            return normalised if factors is None else normalised * factors, own
+        if scales is not None:
+            spread = gsddmm(edges, "copy_rhs", None, scales)
+            factors = spread if factors is None else spread * factors
+        return factors, own
+
+    def _degrees(
+        self, edges: Edges, nodes: Tensor | None, weights: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The degrees of some nodes or all, each with the weight of the loop that it includes."""
+        if weights is None:  # then PyG ignores `improved`
+            degrees = edges.degrees_of(nodes, with_loops=not self.add_self_loops).double()
+            return degrees + int(self.add_self_loops), torch.ones_like(degrees)
+        weights = weights.double()
+        loops = weights.new_zeros(edges.num_dst)
+        if self.add_self_loops:  # a node's last loop keeps its weight, and its others go
+            is_loop = _is_loop(edges, torch.arange(edges.num_src, device=weights.device))
+            numbers = torch.arange(1, edges.num_edges + 1).to(weights) * is_loop
+            last = gspmm(edges, "copy_rhs", "max", None, numbers).long()
+            loops = torch.nn.functional.pad(weights, (1, 0), value=1.0 + self.improved)[last]
+            weights = weights * ~is_loop
+        return gspmm(edges, "copy_rhs", "sum", None, weights) + loops, loops
+
+    def _whole_degrees(
+        self, sampled: Relation, whole: Relation, nodes: Tensor, weights: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        if weights is None:
+            return self._degrees(whole.adjacency.edges, nodes, None)
+        column = whole.data[_name_of(sampled, weights)]
+        known = _weighted_degrees.setdefault(whole, {})
+        key = id(column), column._version, self.add_self_loops, self.improved
+        if key not in known or column.requires_grad:
+            known[key] = self._degrees(whole.adjacency.edges, None, column)
+        degrees, loops = known.pop(key) if column.requires_grad else known[key]
+        return degrees[nodes], loops[nodes]
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}"
+
+
+# A loader's view of the whole relation lasts one epoch, and so do these.
+_weighted_degrees: weakref.WeakKeyDictionary[Relation, dict[Any, tuple[Tensor, Tensor]]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def _is_loop(edges: Edges, nodes: Tensor) -> Tensor:
+    """By each node's index in the whole graph, as a batch may hold a seed twice."""
+    numbers = nodes.double()
+    return gsddmm(edges, "sub", numbers, numbers[: edges.num_dst]) == 0
+
+
+def _name_of(sampled: Relation, weights: Tensor) -> str:
+    """The column of the whole graph that these weights were gathered from."""
+    for name, column in sampled.data.raw.items():
+        if name in sampled.drawn_from[0].data.raw and column.shape == (sampled.num_edges,):
+            values = column.read()
+            if isinstance(values, Tensor) and values.data_ptr() == weights.data_ptr():
+                return name
+    raise ValueError(
+        "on a neighbour batch, edge_weight must be one of the batch's edge columns, so that the "
+        "whole graph's weighted degrees can be found"
+    )

@@ -1,0 +1,46 @@
+"""Reductions of groups of rows, each row an edge from one dummy node to its group."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from edgewise.ops.edges import Edges, edges_of
+from edgewise.ops.named import gspmm
+
+
+def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
+    """Reduces consecutive runs of rows, whose lengths `seglen` gives. An empty run gives 0."""
+    if seglen.dim() != 1 or seglen.is_floating_point():
+        raise ValueError(f"expected a vector of lengths, not {seglen.dtype} {tuple(seglen.shape)}")
+    offsets = torch.nn.functional.pad(seglen.cpu().cumsum(0), (1, 0))
+    edges = Edges(offsets, offsets.new_zeros(value.shape[0], dtype=torch.int32), None, 1)
+    return gspmm(edges, "copy_rhs", reducer, None, value)
+
+
+def _pool(reduce: str, x: Tensor, batch: Tensor | None, size: int | None) -> Tensor:
+    if batch is None:
+        return segment_reduce(torch.tensor([x.shape[0]]), x, reduce)
+    if batch.shape != x.shape[:1]:
+        raise ValueError(
+            f"expected a graph for each of {x.shape[0]} rows, not {tuple(batch.shape)}"
+        )
+    if size is None:
+        size = int(batch.max()) + 1 if batch.numel() else 0
+    edges = edges_of(torch.stack([torch.zeros_like(batch), batch]), 1, size)
+    return gspmm(edges, "copy_rhs", reduce, None, x)
+
+
+def global_add_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+    """The sum of each graph's rows. `batch` has each row's graph, in any order."""
+    return _pool("sum", x, batch, size)
+
+
+def global_mean_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+    """The mean of each graph's rows, or 0 if it has none."""
+    return _pool("mean", x, batch, size)
+
+
+def global_max_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+    """The maximum of each graph's rows, or 0 if it has none."""
+    return _pool("max", x, batch, size)
