@@ -91,6 +91,38 @@ class Edgewise:
         yield "second call, which plans the order", once(call)
         yield "edgewise", per_call(call)
 
+    def spmm_max(self):
+        yield "edgewise", per_call(lambda: ew.ops.copy_u_max(self.graph, self.g["x"]))
+
+    def spmm_weighted(self):
+        weights = peers.edge_values(self.g, 1)
+        yield "edgewise", per_call(lambda: ew.ops.u_mul_e_sum(self.graph, self.g["x"], weights))
+
+    def sddmm_dot(self):
+        yield "edgewise", per_call(lambda: ew.ops.u_dot_v(self.graph, self.g["x"], self.g["x"]))
+
+    def edge_softmax(self):
+        scores = peers.edge_values(self.g, peers.HEADS)
+        yield "edgewise", per_call(lambda: ew.ops.edge_softmax(self.graph, scores))
+
+    def attention(self):
+        operands = peers.attention_inputs(self.n)
+
+        def both_ways():
+            ew.ops.gat_attention(self.graph, *operands).square().sum().backward()
+
+        yield "edgewise", peers.time_and_peak(both_ways, 5)
+        yield "PyTorch's loss alone", per_call(lambda: operands[0].square().sum().backward())
+
+    def gcn_epoch(self):
+        model = ew.nn.GCN(self.graph.num_features, HIDDEN, 3, self.graph.num_classes)
+        layers = torch.nn.ModuleList([model])
+        yield "edgewise", peers.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph))
+
+    def gat_epoch(self):
+        layers = torch.nn.ModuleList(ew.nn.GATConv(*sizes) for sizes in peers.gat_sizes(self.g))
+        yield "edgewise", peers.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph))
+
     def memory(self):
         """The peak of a fresh process that trains on the stored graph, mapped pages included."""
         with tempfile.TemporaryDirectory() as folder:
@@ -108,7 +140,7 @@ def train_stored(path):
     graph = ew.open(path)
     time_training(graph, graph.train_mask)
     # getrusage would include the peak of the process that started this one.
-    print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    print(peers.kilobytes("VmHWM"))
 
 
 if __name__ == "__main__":

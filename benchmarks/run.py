@@ -21,7 +21,29 @@ import graphs
 HERE = Path(__file__).parent
 TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
 MODES = {"as it comes": {}, "tuned": {"GLIBC_TUNABLES": TUNABLES}}
-REQUIRED = {"build": 1.5, "sample": 4, "load": 3, "train": 2, "spmm_sum": 2}
+REQUIRED = {
+    "build": 1.5,
+    "sample": 4,
+    "load": 3,
+    "train": 2,
+    "spmm_sum": 2,
+    "spmm_max": 2,
+    "spmm_weighted": 2,
+    "sddmm_dot": 2.5,
+    "edge_softmax": 2,
+    "attention": 6,
+    "gcn_epoch": 2,
+    "gat_epoch": 2,
+}
+# On products, a peer takes minutes or tens of GB for these.
+NOT_ON_PRODUCTS = (
+    "spmm_max",
+    "spmm_weighted",
+    "edge_softmax",
+    "attention",
+    "gcn_epoch",
+    "gat_epoch",
+)
 OTHER_TASKS = ("sizes", "memory", "import")
 
 
@@ -38,17 +60,20 @@ def measure(python, script, side, graph, task, threads, variables=None):
 def compare(args, graph, task):
     """One row of the table."""
     ours = measure(sys.executable, "ours.py", "edgewise", graph, task, args.threads)
-    ours = {row["peer"]: row["ms"] for row in ours}
     times = [
-        (row["ms"], f"{row['peer']}, {mode}")
+        (row["ms"], f"{row['peer']}, {mode}", row.get("added MB"))
         for peer in args.against
         for mode, variables in MODES.items()
         for row in measure(
             args.peers / peer / "bin/python", "peers.py", peer, graph, task, args.threads, variables
         )
     ]
-    (best, fastest), our_time = min(times), ours.pop("edgewise")
-    notes = "; ".join(f"{name} {ms:,.1f}" for name, ms in ours.items())
+    best, fastest, their_memory = min(times)
+    (own,) = [row for row in ours if row["peer"] == "edgewise"]
+    our_time = own["ms"]
+    notes = "; ".join(f"{row['peer']} {row['ms']:,.1f}" for row in ours if row is not own)
+    if their_memory:
+        notes += f"; adds {own['added MB']} MB, the peer {their_memory}"
     ratio = f"{best / our_time:.2f}" + ("" if best / our_time >= REQUIRED[task] else " (missed)")
     return (
         task,
@@ -89,6 +114,8 @@ def main():
     table, lines = Table(*columns, title=f"Milliseconds on {args.threads} threads"), []
     for task in args.tasks:
         for graph in args.graphs:
+            if graph == "products" and task in NOT_ON_PRODUCTS:
+                continue
             if task in REQUIRED:
                 table.add_row(*compare(args, graph, task))
             else:

@@ -1,5 +1,6 @@
 """`edgewise predict`, against PyG's full-graph forward pass."""
 
+import functools
 import os
 import shutil
 import signal
@@ -13,10 +14,10 @@ import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
-from torch_geometric.nn import GraphSAGE
+from torch_geometric.nn import GAT, GCN, GraphSAGE
 
 import edgewise as ew
-from edgewise.training import blocks
+from edgewise.training import blocks, fitting
 from training_cases import (
     FEATURES,
     command,
@@ -63,7 +64,10 @@ def pyg_forward(run, nodes, edges, trained_on):
     if settings["undirected"]:
         present = set(pairs)
         pairs += [(v, u) for u, v in pairs if (v, u) not in present]
-    model = GraphSAGE(len(names), settings["hidden"], len(settings["fanouts"]), 3).eval()
+    kind = {"sage": GraphSAGE, "gcn": GCN, "gat": functools.partial(GAT, heads=4)}[
+        settings["model"]
+    ]
+    model = kind(len(names), settings["hidden"], len(settings["fanouts"]), 3).eval()
     model.load_state_dict(load_file(run / "model.safetensors"))
     inputs = []
     model.convs[-1].register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))
@@ -85,6 +89,9 @@ def assert_matches(table, nodes, scores):
         ["--layers", 1],
         ["--fanouts", "3,2,1"],
         ["--hidden", 2],
+        ["--model", "gcn"],
+        ["--model", "gcn", "--directed", "--layers", 3],
+        ["--model", "gat"],
         ["--no-standardize", "--features", "flag,NOISE"],
     ],
     ids=str,
@@ -99,6 +106,14 @@ def test_predictions_equal_the_full_graph_forward_pass(store, options, monkeypat
     correct = (table.prediction == nodes.label)[nodes.split == "test"]
     assert metrics_of(run)["test_accuracy"] == correct.mean()
     assert sorted(os.listdir()) == ["out.csv", "run"]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize("model", ["gcn", "gat"])
+def test_other_models_learn_on_the_whole_graph_or_on_batches(store, model, whole, monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_WHOLE_GRAPH_BYTES", 2**30 * whole)
+    run = train(store, Path("run"), "--model", model, "--epochs", 60)
+    assert metrics_of(run)["test_accuracy"] > 0.8
 
 
 def test_embeddings_in_csv_and_parquet(store, run, monkeypatch):

@@ -1,41 +1,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
-import torch_geometric.nn as pyg
 
 import edgewise as ew
-
-
-def random_edges(num_src, num_dst, count, hub=False):
-    torch.manual_seed(count)
-    edge_index = torch.stack([torch.randint(num_src, (count,)), torch.randint(num_dst, (count,))])
-    if hub:
-        edge_index[1, ::2] = 0
-    return edge_index
-
-
-def twins(name, *args, **kwargs):
-    theirs, ours = getattr(pyg, name)(*args, **kwargs), getattr(ew.nn, name)(*args, **kwargs)
-    ours.load_state_dict(theirs.state_dict())
-    return ours, theirs
-
-
-def assert_same_with_gradients(ours, our_out, theirs, their_out, *inputs):
-    torch.testing.assert_close(our_out, their_out, rtol=1e-4, atol=1e-4)
-    weights = torch.randn_like(their_out)
-    found, expected = (
-        torch.autograd.grad(
-            out,
-            [*inputs, *dict(sorted(m.named_parameters())).values()],
-            weights,
-            materialize_grads=True,
-        )
-        for m, out in ((ours, our_out), (theirs, their_out))
-    )
-    for one, other in zip(found, expected, strict=True):
-        torch.testing.assert_close(
-            one, other, rtol=1e-3, atol=1e-4 * (1 + float(other.abs().max()))
-        )
+from helpers import assert_same_with_gradients, random_edges, twins
 
 
 @pytest.mark.usefixtures("instruction_set")
@@ -105,13 +73,6 @@ def test_model_on_a_batch_equals_pyg_on_it(read, jk):
         "num_sampled_edges_per_hop": batch.num_sampled_edges,
     }
     torch.testing.assert_close(ours(batch.x, batch.edge_index, **counts), out)
-
-
-def test_all_neighbours_give_the_full_graph_output():
-    g = ew.Graph(random_edges(400, 400, 1500), ndata={"x": torch.randn(400, 6)})
-    model = ew.nn.GraphSAGE(6, 16, 2, 3)
-    batches = ew.NeighborLoader(g, [-1, -1], batch_size=64)
-    torch.testing.assert_close(torch.cat([model(batch) for batch in batches]), model(g))
 
 
 def test_results_are_identical_at_any_thread_count(threads):
