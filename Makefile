@@ -9,7 +9,7 @@ SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find include src python -type f ! -name '*.so' ! -name '*.pyc')
 C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]')
 PIP := $(BIN)/python -m pip install --quiet
-CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
+CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING
 C_TESTS := $(CONFIGURE) -DEDGEWISE_TESTS=ON -DCMAKE_PREFIX_PATH=$(CURDIR)/build/cmocka/usr
 
 .PHONY: demo test sanitize lint format bench extension clean
@@ -75,11 +75,11 @@ clean:
 	touch $@
 
 .venv/installed: .venv/tools $(SOURCES)
-	$(PIP) --no-build-isolation -C build-dir=build/wheel .
+	$(PIP) --no-build-isolation --config-settings build-dir=build/wheel .
 	touch $@
 
 .venv/with-%: pyproject.toml | .venv/installed
-	$(PIP) --no-build-isolation -C build-dir=build/wheel '.[$*]'
+	$(PIP) --no-build-isolation --config-settings build-dir=build/wheel '.[$*]'
 	touch $@
 
 build/cmocka:

@@ -58,7 +58,7 @@ ew_status ewi_attending_start(ew_adjacency *adjacency, const ew_attention *atten
     int64_t scratch[] = {(int64_t)state->threads * EWI_SCORE_ARRAYS, EWI_TILE_EDGES * heads};
     EWI_TRY(ew_array_create(state->dtype, 2, scratch, &state->scratch, error));
 
-    const ew_op ops[] = {[EW_GAT] = EW_ADD, [EW_GATV2] = EWI_LEAKY_DOT, [EW_SCALED_DOT] = EW_DOT};
+    const int ops[] = {[EW_GAT] = EW_ADD, [EW_GATV2] = EWI_LEAKY_DOT, [EW_SCALED_DOT] = EW_DOT};
     EWI_TRY(ewi_messages_of(ops[attention->kind], &operands->left,
                             by_source ? EWI_TARGET_LIST : EWI_SOURCE_LIST, &operands->right,
                             by_source ? EWI_SOURCE_LIST : EWI_TARGET_LIST, &state->scoring, error));

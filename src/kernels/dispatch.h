@@ -14,13 +14,14 @@ typedef struct {
 } ewi_operand;
 
 /* Two operations beyond ew_op, for GATv2. */
-#define EWI_GATED ((ew_op)(EW_DOT + 1)) /* rhs * the slope of leaky_relu at lhs + extra */
-#define EWI_LEAKY_DOT                                                                              \
-    ((ew_op)(EW_DOT + 2)) /* extra . leaky_relu(lhs + rhs), with one row of extra */
+enum {
+    EWI_GATED = EW_DOT + 1, /* rhs * the slope of leaky_relu at lhs + extra */
+    EWI_LEAKY_DOT,          /* extra . leaky_relu(lhs + rhs), with one row of extra */
+};
 
 /* For g-SpMM and g-SDDMM. */
 typedef struct {
-    ew_op op; /* never EW_COPY_RHS */
+    int op; /* one of those, or any ew_op but EW_COPY_RHS */
     ew_reduction reduction;
     int64_t width;
     ewi_operand lhs, rhs, out;

@@ -1,10 +1,10 @@
 #include "kernels/messages.h"
 
-static bool is_dot(ew_op op) {
+static bool is_dot(int op) {
     return op == EW_DOT || op == EWI_LEAKY_DOT;
 }
 
-ew_status ewi_messages_of(ew_op op, const ew_array *lhs, ewi_list lhs_list, const ew_array *rhs,
+ew_status ewi_messages_of(int op, const ew_array *lhs, ewi_list lhs_list, const ew_array *rhs,
                           ewi_list rhs_list, ewi_messages *messages, ew_error *error) {
     ewi_broadcast *broadcast = &messages->broadcast;
     const ew_array *operands[] = {lhs, rhs};

@@ -11,7 +11,7 @@ typedef struct {
 
 /* Describes op(lhs, rhs), all but where it goes. Only the operands' types, shapes and addresses are
  * read. A copy has its one operand on both sides. */
-ew_status ewi_messages_of(ew_op op, const ew_array *lhs, ewi_list lhs_list, const ew_array *rhs,
+ew_status ewi_messages_of(int op, const ew_array *lhs, ewi_list lhs_list, const ew_array *rhs,
                           ewi_list rhs_list, ewi_messages *messages, ew_error *error);
 
 /* Checks the operands that g-SpMM's `op` reads, and describes its messages. */

@@ -160,6 +160,7 @@ static void visit_edges(void *context, int64_t begin, int64_t end, int thread) {
     const int32_t *sources = edge_list->data, *targets = sources + edge_list->shape[1];
     ewi_tile tile;
     tile.thread = thread;
+    tile.count = 0;
     for (int64_t first = begin; first < end; first += EWI_TILE_EDGES) {
         tile.edges = (int)ewi_min(EWI_TILE_EDGES, end - first);
         widen(tile.lists[EWI_SOURCE_LIST], sources + first, tile.edges);

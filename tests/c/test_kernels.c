@@ -1,14 +1,6 @@
 /* Each test runs on every instruction set that the build and the CPU have, against plain loops.
  * The operands are small whole numbers, so right results are equal, not merely close. */
-#include "support.h"
-
-#include "edgewise/kernels.h"
-
-static const int64_t widths[] = {1, 3, 4, 7, 8, 13, 16, 47, 100, 270};
-
-static float at(const ew_array *matrix, int64_t row, int64_t column) {
-    return ((const float *)matrix->data)[row * matrix->shape[1] + column % matrix->shape[1]];
-}
+#include "kernel_support.h"
 
 static float message(ew_op op, float lhs, float rhs) {
     switch (op) {
@@ -138,11 +130,5 @@ int main(void) {
         cmocka_unit_test(visiting_rows_by_community_changes_no_result),
         cmocka_unit_test(the_fused_layer_equals_plain_loops),
     };
-    const char *sets[] = {"portable", "avx2", "avx512"};
-    int failures = 0;
-    ew_set_num_threads(3);
-    for (size_t set = 0; set < EWI_COUNT_OF(sets); set++)
-        if (ew_set_instruction_set(sets[set], NULL) == EW_OK)
-            failures += cmocka_run_group_tests_name(sets[set], tests, NULL, NULL);
-    return failures;
+    return ON_EACH_INSTRUCTION_SET(tests);
 }

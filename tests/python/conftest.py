@@ -10,14 +10,14 @@ def threads():
     ew.set_num_threads(None)
 
 
-@pytest.fixture(params=["portable", "avx2", "avx512"])
+SETS = ["portable", "avx2", "avx512"]
+
+
+@pytest.fixture(params=SETS[: SETS.index(ew.ops.get_instruction_set()) + 1])
 def instruction_set(request):
     """Runs the test on each instruction set that this CPU has."""
     best = ew.ops.get_instruction_set()
-    try:
-        ew.ops.set_instruction_set(request.param)
-    except ValueError as error:
-        pytest.skip(str(error))
+    ew.ops.set_instruction_set(request.param)
     yield
     ew.ops.set_instruction_set(best)
 

@@ -1,10 +1,12 @@
 """Programs that run on DGL and on Edgewise with only their imports changed.
 
-As a script under DGL's interpreter, it saves DGL's results: python dgl_cases.py FILE
+dgl_results.npz holds a digest of each result from DGL 2.3.0. To make it again, under a Python that
+has DGL: python dgl_cases.py dgl_results.npz
 """
 
 import itertools
 import sys
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -141,6 +143,19 @@ def results(lib):
     return found
 
 
+def digests(found):
+    """A row for each result in order of name: a hash of that and its shape, its norm, and two
+    random projections, which any wrong element changes."""
+    rng, rows = np.random.default_rng(1), []
+    for name, values in sorted(found.items()):
+        flat = values.ravel().astype(float)
+        projections = rng.standard_normal((2, flat.size)) @ flat
+        rows.append(
+            [zlib.crc32(f"{name} {values.shape}".encode()), np.linalg.norm(flat), *projections]
+        )
+    return np.array(rows)
+
+
 if __name__ == "__main__":
     import dgl
     import dgl.function
@@ -148,4 +163,4 @@ if __name__ == "__main__":
     real = SimpleNamespace(
         ops=dgl.ops, fn=dgl.function, graph=dgl.heterograph, columns=lambda g, t: g.nodes[t].data
     )
-    np.savez(sys.argv[1], **results(real))
+    np.savez_compressed(sys.argv[1], digests=digests(results(real)))

@@ -1,7 +1,6 @@
-"""DGL's interface. EDGEWISE_DGL names a Python that has the real DGL to compare with."""
+"""DGL's interface."""
 
-import os
-import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,18 +15,15 @@ from helpers import bipartite
 OURS = SimpleNamespace(ops=ew.ops, fn=fn, graph=ew.Graph, columns=lambda g, t: g.ndata[t])
 
 
-@pytest.mark.skipif("EDGEWISE_DGL" not in os.environ, reason="EDGEWISE_DGL is not set")
-def test_values_and_gradients_equal_the_real_dgl(tmp_path):
-    command = [os.environ["EDGEWISE_DGL"], dgl_cases.__file__, tmp_path / "dgl.npz"]
-    subprocess.run(command, check=True, env={**os.environ, "DGLBACKEND": "pytorch"})
-    theirs, ours = np.load(tmp_path / "dgl.npz"), dgl_cases.results(OURS)
-    assert sorted(theirs) == sorted(ours)
-    assert len(ours) > 3000
-    for name, values in ours.items():
-        tolerance = 2e-4 if "float32" in name else 1e-9
-        np.testing.assert_allclose(
-            values, theirs[name], tolerance, tolerance, err_msg=name, strict=True
-        )
+def test_values_and_gradients_equal_the_real_dgl():
+    found = dgl_cases.results(OURS)
+    theirs = np.load(Path(__file__).with_name("dgl_results.npz"))["digests"]
+    for name, our_row, their_row in zip(
+        sorted(found), dgl_cases.digests(found), theirs, strict=True
+    ):
+        tolerance = (1e-4 if "float32" in name else 1e-10) * their_row[1]
+        assert our_row[0] == their_row[0], name
+        assert np.abs(our_row - their_row).max() <= tolerance, name
 
 
 def test_the_gat_layer_equals_the_fused_kernel_and_leaves_no_columns():

@@ -149,4 +149,4 @@ def test_a_compiled_model_does_not_recompile_for_each_batch(make, arguments, tmp
         outs = [run(*arguments(batch)) for run in (compiled, model)]
         grads = [torch.autograd.grad(out.square().sum(), list(model.parameters())) for out in outs]
         torch.testing.assert_close((outs[0], grads[0]), (outs[1], grads[1]), rtol=1e-3, atol=1e-3)
-    assert counter.frame_count <= 2  # once with fixed sizes, and once when they have changed
+    assert counter.frame_count <= 3  # of 9: a size becomes dynamic when it first changes

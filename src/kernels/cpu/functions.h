@@ -22,27 +22,28 @@ EWI_INLINE vec leaky_slope(vec at, real slope) {
     return choose(at > 0, splat(1), splat(slope));
 }
 
-/* Adds the upper half of a vector of so many bytes to the lower. */
-#define FOLD(bytes, from, to)                                                                      \
-    real __attribute__((vector_size((bytes) / 2))) to, upper_##to;                                 \
-    memcpy(&(to), &(from), sizeof(to));                                                            \
-    memcpy(&upper_##to, (const char *)&(from) + sizeof(to), sizeof(to));                           \
-    (to) += upper_##to
+typedef real real32 __attribute__((vector_size(32)));
+typedef real real16 __attribute__((vector_size(16)));
 
 EWI_INLINE real sum_of_lanes(vec value) {
 #if EWI_VECTOR_BYTES == 0
     return value;
 #else
-#if EWI_VECTOR_BYTES == 64
-    FOLD(64, value, half);
-    FOLD(32, half, last);
-#elif EWI_VECTOR_BYTES == 32
-    FOLD(32, value, last);
+    real16 last;
+#if EWI_VECTOR_BYTES == 16
+    last = value;
 #else
-    vec last = value;
+    real32 halves[EWI_VECTOR_BYTES / 32];
+    real16 quarters[2];
+    memcpy(halves, &value, sizeof value);
+#if EWI_VECTOR_BYTES == 64
+    halves[0] += halves[1];
+#endif
+    memcpy(quarters, halves, sizeof quarters);
+    last = quarters[0] + quarters[1];
 #endif
 #ifndef EWI_FLOAT64
-    last += (__typeof__(last)){last[2], last[3], last[2], last[3]};
+    last += (real16){last[2], last[3], last[2], last[3]};
 #endif
     return last[0] + last[1];
 #endif

@@ -15,12 +15,12 @@ typedef struct {
 } reader;
 
 typedef struct {
-    ew_op op;
+    int op;
     reader lhs, rhs, extra;
     real slope;
 } messages;
 
-EWI_INLINE message_form form_of(ew_op op, ewi_operand lhs, ewi_operand rhs) {
+EWI_INLINE message_form form_of(int op, ewi_operand lhs, ewi_operand rhs) {
     if (op == EW_COPY_LHS) return COPIED;
     return op == EW_MUL && !lhs.spread && (rhs.spread || rhs.stride == 1) ? SCALED : GENERAL;
 }

@@ -48,39 +48,46 @@ EWI_INLINE vec product_at(const element *left, const element *right, const eleme
     return sum * leaky_slope(sum, slope) * load(weights + at);
 }
 
-/* With `vectors` 0, their number is not known until the call. */
+EWI_INLINE real dot(const element *left, const element *right, const element *weights, real slope,
+                    bool leaky, int64_t vectors, int64_t last, ivec fresh) {
+    vec sums[] = {choose(fresh, product_at(left, right, weights, slope, leaky, last), splat(0)),
+                  splat(0)};
+    int64_t at = 0;
+    UNROLLED for (; at + 2 < vectors; at += 2) {
+        sums[0] += product_at(left, right, weights, slope, leaky, at * LANES);
+        sums[1] += product_at(left, right, weights, slope, leaky, (at + 1) * LANES);
+    }
+    if (at + 1 < vectors) sums[0] += product_at(left, right, weights, slope, leaky, at * LANES);
+    return sum_of_lanes(vectors > 2 ? sums[0] + sums[1] : sums[0]);
+}
+
+/* A destination's row serves edge after edge, so the tile's are asked for once, as it goes. */
 EWI_INLINE void write_dots(const ewi_message_args *restrict args, const ewi_tile *restrict tile,
                            bool leaky, int64_t vectors) {
-    reader lhs = reader_of(args->lhs, tile, 0), rhs = reader_of(args->rhs, tile, 0);
-    reader out = reader_of(args->out, tile, 0);
+    bool swaps = args->lhs.list == EWI_TARGET_LIST;
+    reader far = reader_of(swaps ? args->rhs : args->lhs, tile, 0);
+    reader near = reader_of(swaps ? args->lhs : args->rhs, tile, 0),
+           out = reader_of(args->out, tile, 0);
+    bool repeats = tile->count && near.rows == tile->lists[EWI_TARGET_LIST];
     const element *weights = args->extra.data;
     real slope = (real)args->slope;
-    int64_t count = vectors ? vectors : ewi_ceil_div(args->width, LANES),
-            last = args->width - LANES;
-    int64_t ahead = edges_ahead(count);
-    ivec fresh = last_lanes(args->width - (count - 1) * LANES);
-    /* A destination's row serves edge after edge, and is asked for once. */
-    reader far = args->lhs.list == EWI_TARGET_LIST ? rhs : lhs,
-           near = args->lhs.list == EWI_TARGET_LIST ? lhs : rhs;
-    bool repeats = args->lhs.list == EWI_TARGET_LIST || args->rhs.list == EWI_TARGET_LIST;
-    for (int64_t edge = -ahead, edges = tile->edges; edge < edges; edge++) {
-        chunk run = {0, last, count};
-        prefetch_operand(far, false, edge + ahead, run, count);
-        if (!repeats || count <= FEW_VECTORS ||
-            near.rows[edge + ahead] != near.rows[ewi_max(edge + ahead - 1, 0)])
-            prefetch_operand(near, false, edge + ahead, run, count);
-        __builtin_prefetch(run_of(out, edge + ahead), 1);
-        if (edge < 0) continue;
-        const element *left = run_of(lhs, edge), *right = run_of(rhs, edge);
-        vec even = splat(0),
-            odd = choose(fresh, product_at(left, right, weights, slope, leaky, last), splat(0));
-        int64_t at = 0;
-        for (; at + 2 < count; at += 2) {
-            even += product_at(left, right, weights, slope, leaky, at * LANES);
-            odd += product_at(left, right, weights, slope, leaky, (at + 1) * LANES);
+    chunk run = {0, args->width - LANES, vectors};
+    int64_t ahead = edges_ahead(vectors), edge = 0;
+    ivec fresh = last_lanes(args->width - (vectors - 1) * LANES);
+    for (int64_t first = 0; first < ahead; first++)
+        prefetch_operand(far, false, first, run, vectors);
+    for (int row = 0; row < (repeats ? tile->count : 1); row++) {
+        if (repeats)
+            prefetch_chunk(near.data + tile->rows[ewi_min(row + 2, tile->count - 1)] * near.stride,
+                           run, vectors);
+        for (int64_t end = repeats ? tile->offsets[row + 1] : tile->edges; edge < end; edge++) {
+            prefetch_operand(far, false, edge + ahead, run, vectors);
+            if (!repeats) prefetch_operand(near, false, edge + ahead, run, vectors);
+            __builtin_prefetch(run_of(out, edge + ahead), 1);
+            store_one((element *)run_of(out, edge),
+                      dot(run_of(far, edge), run_of(near, edge), weights, slope, leaky, vectors,
+                          run.last, fresh));
         }
-        if (at + 1 < count) even += product_at(left, right, weights, slope, leaky, at * LANES);
-        store_one((element *)run_of(out, edge), sum_of_lanes(even + odd));
     }
 }
 
@@ -90,16 +97,17 @@ static void write_zeros(const ewi_message_args *args, const ewi_tile *tile) {
 }
 
 void KERNEL(sddmm)(const ewi_message_args *args, const ewi_tile *tile) {
+    enum { UNROLLED_VECTORS = LANES > 1 ? 16 : MOST_VECTORS };
     int64_t vectors = ewi_ceil_div(args->width, LANES);
     bool copies = args->op == EW_COPY_LHS, is_long = vectors > FEW_VECTORS;
     if (args->op >= EW_DOT && vectors == 0) {
         write_zeros(args, tile);
     } else if (args->op == EWI_LEAKY_DOT) {
-        write_dots(args, tile, true, 0);
-    } else if (args->op == EW_DOT && is_long) {
-        write_dots(args, tile, false, 0);
+        write_dots(args, tile, true, vectors);
+    } else if (args->op == EW_DOT && vectors > UNROLLED_VECTORS) {
+        write_dots(args, tile, false, vectors);
     } else if (args->op == EW_DOT) {
-        WITH_VECTORS(vectors, FEW_VECTORS, write_dots(args, tile, false, VECTORS))
+        WITH_VECTORS(vectors, UNROLLED_VECTORS, write_dots(args, tile, false, VECTORS))
     } else if (is_long && copies) {
         write_long_messages(args, tile, COPIED);
     } else if (is_long) {
