@@ -4,7 +4,7 @@ file(STRINGS include/edgewise/base.h version_line REGEX "define EW_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(edgewise VERSION ${version} LANGUAGES C)
 
-option(EDGEWISE_PYTHON "Build the Python extension" ${SKBUILD})
+option(EDGEWISE_PYTHON "Build the Python extension" OFF)
 option(EDGEWISE_TESTS "Build the C tests, which need cmocka, and the C example" OFF)
 set(EDGEWISE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
