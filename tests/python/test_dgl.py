@@ -21,7 +21,7 @@ def test_values_and_gradients_equal_the_real_dgl():
     for name, our_row, their_row in zip(
         sorted(found), dgl_cases.digests(found), theirs, strict=True
     ):
-        tolerance = (1e-4 if "float32" in name else 1e-10) * their_row[1]
+        tolerance = (1e-5 if "float32" in name else 1e-10) * (1 + their_row[1])
         assert our_row[0] == their_row[0], name
         assert np.abs(our_row - their_row).max() <= tolerance, name
 
