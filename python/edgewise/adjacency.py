@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -56,6 +57,7 @@ class Adjacency:
         self.offsets, self.indices, self.edge_ids, self.num_src = _core.adjacency_csc(handle)
         self.num_dst = self.offsets.shape[0] - 1
         self.num_edges = self.indices.shape[0]
+        self.derived: dict[Any, Any] = {}  # what the operators have worked out from the edges alone
         _watch(self)
 
     @staticmethod
@@ -79,8 +81,20 @@ class Adjacency:
         return Adjacency.from_csc, (self.offsets, self.indices, self.edge_ids, self.num_src)
 
 
-_unprepared: weakref.WeakSet[Adjacency] = weakref.WeakSet()
-_watch: Callable[[Adjacency], None] = _unprepared.add
+def hold_weakly(registry: dict[Any, Any], key: Any, value: object) -> None:
+    """Keeps a weak reference under the key for as long as the value lives. The containers of
+    `weakref` would run Python code when each batch dies, and a Ctrl-C that landed there is lost."""
+    registry[key] = weakref.ref(value, functools.partial(registry.pop, key))
+
+
+_unprepared: dict[int, weakref.ref[Adjacency]] = {}
+
+
+def _hold_unprepared(adjacency: Adjacency) -> None:
+    hold_weakly(_unprepared, id(adjacency), adjacency)
+
+
+_watch: Callable[[Adjacency], None] = _hold_unprepared
 
 
 def prepare_all_with(prepare: Callable[[Adjacency], None]) -> None:
@@ -88,5 +102,6 @@ def prepare_all_with(prepare: Callable[[Adjacency], None]) -> None:
     made on first use, since that may be inside torch.compile, which cannot call C."""
     global _watch
     _watch = prepare
-    for adjacency in list(_unprepared):
-        prepare(adjacency)
+    for reference in _unprepared.copy().values():
+        if adjacency := reference():
+            prepare(adjacency)

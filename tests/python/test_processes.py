@@ -7,6 +7,7 @@ import pytest
 
 PRELUDE = """
 import gc, os, signal, threading, numpy as np, torch, edgewise as ew
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 rng = np.random.default_rng(0)
 g = ew.Graph(rng.integers(0, 20_000, (2, 300_000)), ndata={"x": rng.random((20_000, 32), "f")})
 loader = ew.NeighborLoader(g, [10, 10], np.arange(2000), batch_size=200, shuffle=True, seed=0)
@@ -75,6 +76,19 @@ del batches
 threading.Event().wait(0.2)
 print(status("Threads") <= idle)
 """) == ["interrupted", "True", "True"]
+
+
+@pytest.mark.parametrize("imported", ["ew", "ew.ops"])
+def test_dropping_a_batch_runs_no_python_that_could_swallow_ctrl_c(imported):
+    assert run(f"""
+import sys
+{imported}
+batch, calls = next(iter(loader)), []
+sys.setprofile(lambda frame, event, _: calls.append(frame) if event == "call" else None)
+del batch
+sys.setprofile(None)
+print(len(calls))
+""") == ["0"]
 
 
 def test_exiting_in_mid_epoch_is_quiet():

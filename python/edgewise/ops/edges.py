@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.adjacency import Adjacency, prepare_all_with
+from edgewise.adjacency import Adjacency, hold_weakly, prepare_all_with
 from edgewise.graph import Graph
 from edgewise.ops.bridge import Operator, adopt, lend
 from edgewise.parts import Relation
@@ -86,12 +87,17 @@ class Edges(NamedTuple):
 
 
 # By where their arrays lie, so that an operator finds the checks and plans already made.
-_known: weakref.WeakValueDictionary[tuple[int, ...], Adjacency] = weakref.WeakValueDictionary()
+_known: dict[tuple[int, ...], weakref.ref[Adjacency]] = {}
 
 
 def _address(offsets: Tensor, indices: Tensor, ids: Tensor | None, columns: int) -> tuple[int, ...]:
     ids_at = 0 if ids is None else ids.data_ptr()
     return offsets.data_ptr(), offsets.numel(), indices.data_ptr(), indices.numel(), ids_at, columns
+
+
+def _find(*arrays: Any) -> Adjacency | None:
+    reference = _known.get(_address(*arrays))
+    return None if reference is None else reference()
 
 
 def _tensors_of(adjacency: Adjacency) -> list[Any]:
@@ -104,7 +110,7 @@ def _tensors_of(adjacency: Adjacency) -> list[Any]:
 def _prepare(adjacency: Adjacency) -> None:
     offsets, indices, edge_ids = _tensors_of(adjacency)
     adjacency.edges = Edges(offsets, indices, edge_ids, adjacency.num_src)
-    _known[_address(offsets, indices, edge_ids, adjacency.num_src)] = adjacency
+    hold_weakly(_known, _address(offsets, indices, edge_ids, adjacency.num_src), adjacency)
 
 
 prepare_all_with(_prepare)
@@ -114,7 +120,7 @@ def handle_of(
     offsets: Tensor, indices: Tensor, edge_ids: Tensor | None, columns: int, flipped: bool
 ) -> Handle:
     """The C adjacency of an operator's leading arguments."""
-    if known := _known.get(_address(offsets, indices, edge_ids, columns)):
+    if known := _find(offsets, indices, edge_ids, columns):
         handle = known.handle
     else:
         handle = _core.adjacency_from_csc(lend(offsets), lend(indices), lend(edge_ids), columns)
@@ -127,15 +133,13 @@ _to_coo = Operator(
     lambda offsets, indices, *_: offsets.new_empty(2, indices.shape[0]),
 )
 
-_derived: weakref.WeakKeyDictionary[Adjacency, dict[Any, Any]] = weakref.WeakKeyDictionary()
-
 
 def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
     """Something that depends on the edges alone, made once if they are a graph's."""
-    known = None if torch.compiler.is_compiling() else _known.get(_address(*edges[:4]))
+    known = None if torch.compiler.is_compiling() else _find(*edges[:4])
     if known is None:
         return make()
-    memory, key = _derived.setdefault(known, {}), (key, edges.flipped)
+    memory, key = known.derived, (key, edges.flipped)
     if key not in memory:
         with torch.inference_mode(False):
             memory[key] = make()
@@ -166,20 +170,21 @@ _degrees = Operator(
 
 # Layers are often handed the same edge_index again. Its content is the key: a tensor can change
 # without its identity or version showing it.
-_recent: collections.OrderedDict[tuple[Any, ...], Adjacency] = collections.OrderedDict()
+_recent: collections.OrderedDict[tuple[Any, ...], tuple[Adjacency, object]] = (
+    collections.OrderedDict()
+)
 _MOST_RECENT = 8
 
 
 def _adjacency_of(edge_index: Tensor, num_src: int, num_dst: int) -> Adjacency:
     key = (_core.checksum(lend(edge_index)), edge_index.shape, edge_index.dtype, num_src, num_dst)
-    adjacency = _recent.get(key)
-    if adjacency is None:
-        adjacency = _recent[key] = Adjacency.from_coo(
-            edge_index[0], edge_index[1], num_src, num_dst
-        )
-        weakref.finalize(edge_index, _recent.pop, key, None).atexit = False
-        if len(_recent) > _MOST_RECENT:
-            _recent.popitem(last=False)
+    if found := _recent.get(key):
+        return found[0]
+    adjacency = Adjacency.from_coo(edge_index[0], edge_index[1], num_src, num_dst)
+    # The entry goes with the tensor, by a callback that runs no Python, as in hold_weakly.
+    _recent[key] = adjacency, weakref.ref(edge_index, functools.partial(_recent.pop, key))
+    if len(_recent) > _MOST_RECENT:
+        _recent.popitem(last=False)
     return adjacency
 
 
