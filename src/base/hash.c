@@ -1,9 +1,6 @@
 #include "base/hash.h"
 
 #include "base/parallel.h"
-#include "base/util.h"
-
-#include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stores are mapped as little-endian");
 
@@ -17,12 +14,6 @@ static uint64_t rotate(uint64_t value, int bits) {
     return value << bits | value >> (64 - bits);
 }
 
-EWI_INLINE uint64_t read_bytes(const uint8_t *at, size_t count) {
-    uint64_t value = 0;
-    memcpy(&value, at, count);
-    return value;
-}
-
 static uint64_t absorb(uint64_t lane, uint64_t input) {
     return rotate(lane + input * PRIME_2, 31) * PRIME_1;
 }
@@ -31,7 +22,7 @@ static uint64_t hash_stripes(const uint8_t *at, size_t stripes, uint64_t seed) {
     uint64_t lanes[4] = {seed + PRIME_1 + PRIME_2, seed + PRIME_2, seed, seed - PRIME_1};
     for (; stripes; stripes--, at += STRIPE)
         for (size_t lane = 0; lane < 4; lane++)
-            lanes[lane] = absorb(lanes[lane], read_bytes(at + 8 * lane, 8));
+            lanes[lane] = absorb(lanes[lane], ewi_word_at(at + 8 * lane, 8));
     uint64_t hash =
         rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) + rotate(lanes[3], 18);
     for (int lane = 0; lane < 4; lane++)
@@ -45,9 +36,9 @@ uint64_t ewi_hash(const void *data, size_t size, uint64_t seed) {
         size + (size < STRIPE ? seed + PRIME_5 : hash_stripes(bytes, size / STRIPE, seed));
     size_t at = size - size % STRIPE;
     for (; size - at >= 8; at += 8)
-        hash = rotate(hash ^ absorb(0, read_bytes(bytes + at, 8)), 27) * PRIME_1 + PRIME_4;
+        hash = rotate(hash ^ absorb(0, ewi_word_at(bytes + at, 8)), 27) * PRIME_1 + PRIME_4;
     for (; size - at >= 4; at += 4)
-        hash = rotate(hash ^ read_bytes(bytes + at, 4) * PRIME_1, 23) * PRIME_2 + PRIME_3;
+        hash = rotate(hash ^ ewi_word_at(bytes + at, 4) * PRIME_1, 23) * PRIME_2 + PRIME_3;
     for (; at < size; at++)
         hash = rotate(hash ^ bytes[at] * PRIME_5, 11) * PRIME_1;
     hash = (hash ^ hash >> 33) * PRIME_2;

@@ -73,12 +73,6 @@ static inline ewi_id ewi_id_of(const ew_dictionary *dictionary, int64_t node) {
     return (ewi_id){NULL, ((const int64_t *)dictionary->numbers.data)[node]};
 }
 
-EWI_INLINE uint64_t ewi_word_at(const char *bytes, size_t size) {
-    uint64_t word = 0;
-    memcpy(&word, bytes, size);
-    return word;
-}
-
 /* Most ids are short, and two overlapping words hash them with no loop whose end is mispredicted.
  */
 EWI_INLINE uint64_t ewi_hash_text(ewi_id id) {
