@@ -4,6 +4,7 @@
  */
 #include <edgewise/batch.h>
 #include <edgewise/kernels.h>
+#include <edgewise/neighbors.h>
 #include <edgewise/store.h>
 
 #include <inttypes.h>
@@ -39,7 +40,7 @@ int main(int count, char **arguments) {
         graph.num_relations == 1 &&
         ew_columns_get(&graph.node_sets[0].columns, "x", &x, &error) == EW_OK &&
         x->values.dtype == EW_FLOAT32 && ew_array_width(&x->values) > 0 &&
-        ew_sampler_create(&graph, &options, &sampler, &error) == EW_OK &&
+        ew_neighbor_sampler_create(&graph, &options, &sampler, &error) == EW_OK &&
         ew_sampler_sample(sampler, &seeds, ew_batch_key(0, 0, 0), &batch, &error) == EW_OK &&
         ew_gather(&x->values, &batch.node_sets[0].origin, &features, &error) == EW_OK &&
         ew_gspmm(batch.relations[0].adjacency, EW_COPY_LHS, EW_MEAN, &features, NULL, &means, NULL,

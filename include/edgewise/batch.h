@@ -32,8 +32,7 @@ typedef struct {
 } ew_field;
 
 typedef struct {
-    ew_neighbor_options neighbors;
-    ew_array seeds; /* an int64 vector, which must not change while the epoch lasts */
+    ew_array seeds; /* as the sampler takes them; they must not change while the epoch lasts */
     int64_t batch_size;
     bool shuffle, drop_last;
     uint64_t seed;
@@ -48,7 +47,7 @@ typedef struct ew_epoch ew_epoch;
 
 /* Checks the options and starts ew_get_num_threads() threads. The epoch retains what it needs. Its
  * batches depend on neither the threads nor `first_batch`. */
-EW_CHECKED ew_status ew_epoch_start(const ew_graph *graph, const ew_epoch_options *options,
+EW_CHECKED ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options,
                                     ew_epoch **epoch, ew_error *error);
 
 /* The batches in the whole epoch, those before `first_batch` included. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define CAPSULE_NAME "edgewise.epoch"
+#define SAMPLER_NAME "edgewise.sampler"
 
 enum { SIGNAL_POLL_MILLISECONDS = 50 };
 
@@ -29,6 +30,35 @@ static PyObject *gather_edge_ids(PyObject *module, PyObject *args) {
         !EWPY_RUN(ew_gather_edge_ids(adjacency, &positions, &ids, &error)))
         return NULL;
     return ewpy_from_array(&ids);
+}
+
+static void release_sampler(PyObject *capsule) {
+    ew_sampler_release(PyCapsule_GetPointer(capsule, SAMPLER_NAME));
+}
+
+PyObject *ewpy_from_sampler(ew_sampler *sampler) {
+    PyObject *capsule = PyCapsule_New(sampler, SAMPLER_NAME, release_sampler);
+    if (!capsule) ew_sampler_release(sampler);
+    return capsule;
+}
+
+static int to_sampler(PyObject *capsule, void *result) {
+    return (*(ew_sampler **)result = PyCapsule_GetPointer(capsule, SAMPLER_NAME)) != NULL;
+}
+
+static PyObject *sample(PyObject *module, PyObject *args) {
+    (void)module;
+    ew_sampler *sampler;
+    EWI_SCOPED_ARRAY(seeds);
+    EWI_SCOPED(ew_graph_release) ew_graph batch = {0};
+    unsigned long long seed;
+    long long epoch, number;
+    if (!PyArg_ParseTuple(args, "O&O&KLL", to_sampler, &sampler, ewpy_to_array, &seeds, &seed,
+                          &epoch, &number) ||
+        !EWPY_RUN(
+            ew_sampler_sample(sampler, &seeds, ew_batch_key(seed, epoch, number), &batch, &error)))
+        return NULL;
+    return ewpy_from_graph(&batch);
 }
 
 static int to_field(PyObject *object, void *result) {
@@ -70,28 +100,20 @@ static void release_capsule(PyObject *capsule) {
 
 static PyObject *epoch_start(PyObject *module, PyObject *args, PyObject *keywords) {
     (void)module;
-    static char *names[] = {"graph",       "fanouts", "replace",   "seed_type", "seeds",
-                            "batch_size",  "shuffle", "drop_last", "seed",      "epoch",
-                            "first_batch", "fields",  NULL};
-    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    static char *names[] = {"sampler", "seeds", "batch_size",  "shuffle", "drop_last",
+                            "seed",    "epoch", "first_batch", "fields",  NULL};
+    ew_sampler *sampler;
     EWI_SCOPED(release_options) ew_epoch_options options = {0};
-    EWI_SCOPED_ARRAY(fanouts);
-    int replace, shuffle, drop_last;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&piO&LppKLLO&", names, ewpy_to_graph,
-                                     &graph, ewpy_to_array, &fanouts, &replace,
-                                     &options.neighbors.seed_type, ewpy_to_array, &options.seeds,
-                                     &options.batch_size, &shuffle, &drop_last, &options.seed,
-                                     &options.epoch, &options.first_batch, to_fields, &options))
+    int shuffle, drop_last;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LppKLLO&", names, to_sampler, &sampler,
+                                     ewpy_to_array, &options.seeds, &options.batch_size, &shuffle,
+                                     &drop_last, &options.seed, &options.epoch,
+                                     &options.first_batch, to_fields, &options))
         return NULL;
-    if (fanouts.dtype != EW_INT64 || fanouts.ndim != 2 || fanouts.shape[1] != graph.num_relations)
-        return PyErr_Format(PyExc_ValueError, "fan-outs must be int64, hops x relations");
-    options.neighbors.hops = (int32_t)fanouts.shape[0];
-    options.neighbors.fanouts = fanouts.data;
-    options.neighbors.replace = replace;
     options.shuffle = shuffle;
     options.drop_last = drop_last;
     ew_epoch *epoch;
-    if (!EWPY_RUN(ew_epoch_start(&graph, &options, &epoch, &error))) return NULL;
+    if (!EWPY_RUN(ew_epoch_start(sampler, &options, &epoch, &error))) return NULL;
     PyObject *capsule = PyCapsule_New(epoch, CAPSULE_NAME, release_capsule);
     if (!capsule) release_epoch(epoch);
     return capsule;
@@ -125,6 +147,7 @@ static PyObject *epoch_next(PyObject *module, PyObject *capsule) {
 PyMethodDef ewpy_batch_functions[] = {
     {"gather", gather, METH_VARARGS, NULL},
     {"gather_edge_ids", gather_edge_ids, METH_VARARGS, NULL},
+    {"sample", sample, METH_VARARGS, NULL},
     {"epoch_start", (PyCFunction)(void (*)(void))epoch_start, METH_VARARGS | METH_KEYWORDS, NULL},
     {"epoch_add_field", epoch_add_field, METH_VARARGS, NULL},
     {"epoch_next", epoch_next, METH_O, NULL},

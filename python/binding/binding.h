@@ -6,10 +6,10 @@
 #include <Python.h>
 
 #include "base/array.h"
-#include "edgewise/graph.h"
+#include "edgewise/sample.h"
 
 /* Each file's functions, which module.c adds to the module. */
-extern PyMethodDef ewpy_batch_functions[], ewpy_kernel_functions[];
+extern PyMethodDef ewpy_batch_functions[], ewpy_kernel_functions[], ewpy_neighbor_functions[];
 extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjacency_functions[],
     ewpy_graph_functions[];
 extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[];
@@ -53,6 +53,9 @@ PyObject *ewpy_from_strings(const ew_strings *strings);
 /* A capsule. The converter's result is borrowed from it. */
 int ewpy_to_adjacency(PyObject *object, void *result);
 PyObject *ewpy_from_adjacency(ew_adjacency *adjacency);
+
+/* A capsule, which takes over the caller's reference. */
+PyObject *ewpy_from_sampler(ew_sampler *sampler);
 
 /* The nested tuples that _core.pyi names DictionaryParts, ColumnParts and GraphParts. */
 int ewpy_to_dictionary(PyObject *object, void *result);

@@ -111,9 +111,11 @@ static PyObject *from_count(const void *count) {
 
 static PyObject *from_origin(const ew_array *origin, const ew_array *hop_counts) {
     if (!ewi_present(origin)) Py_RETURN_NONE;
-    return Py_BuildValue(
-        "NN", ewpy_from_array(origin),
-        list_of(hop_counts->data, (int32_t)hop_counts->shape[0], sizeof(int64_t), from_count));
+    return Py_BuildValue("NN", ewpy_from_array(origin),
+                         !ewi_present(hop_counts)
+                             ? Py_NewRef(Py_None)
+                             : list_of(hop_counts->data, (int32_t)hop_counts->shape[0],
+                                       sizeof(int64_t), from_count));
 }
 
 static PyObject *from_node_set(const void *item) {

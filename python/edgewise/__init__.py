@@ -10,7 +10,7 @@ from edgewise.threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from edgewise import function, nn, ops
-    from edgewise.loader import NeighborLoader
+    from edgewise.loaders.neighbors import NeighborLoader
     from edgewise.tables import from_tables
 
 __version__ = _core.VERSION
@@ -34,7 +34,10 @@ _core.configure(threads.wanted, errors.from_status)
 
 # Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
 _SUBMODULES = ("function", "nn", "ops")
-_MODULE_OF = {"NeighborLoader": "loader", "from_tables": "tables"}
+_MODULE_OF = {
+    "NeighborLoader": "loaders.neighbors",
+    "from_tables": "tables",
+}
 
 
 def trim_memory() -> None:

@@ -28,7 +28,7 @@ Strings: TypeAlias = tuple[Array, Array]  # offsets, bytes
 # The structs of include/edgewise/graph.h, field by field.
 DictionaryParts: TypeAlias = tuple[Array | None, Strings | None, Array, bool, int]
 ColumnParts: TypeAlias = tuple[str, int, ArrayLike, Strings | None]
-Origin: TypeAlias = tuple[Array, list[int]] | None  # origin, hop counts
+Origin: TypeAlias = tuple[Array, list[int] | None] | None  # origin, hop counts
 NodeSetParts: TypeAlias = tuple[str, int, DictionaryParts | None, list[ColumnParts], Origin]
 RelationParts: TypeAlias = tuple[int, str, int, int, Handle, list[ColumnParts], Origin]
 GraphParts: TypeAlias = tuple[list[NodeSetParts], list[RelationParts], list[ColumnParts]]
@@ -69,12 +69,12 @@ FieldParts: TypeAlias = tuple[int, int, ColumnParts]
 
 def gather(table: ArrayLike, rows: ArrayLike, /) -> Array: ...
 def gather_edge_ids(adjacency: Handle, positions: ArrayLike, /) -> Array: ...
+def sample(
+    sampler: Handle, seeds: ArrayLike, seed: int, epoch: int, batch: int, /
+) -> GraphParts: ...
 def epoch_start(
     *,
-    graph: GraphParts,
-    fanouts: ArrayLike,
-    replace: bool,
-    seed_type: int,
+    sampler: Handle,
     seeds: ArrayLike,
     batch_size: int,
     shuffle: bool,
@@ -86,6 +86,11 @@ def epoch_start(
 ) -> Handle: ...
 def epoch_add_field(epoch: Handle, field: FieldParts, /) -> None: ...
 def epoch_next(epoch: Handle, /) -> GraphParts: ...
+
+# neighbors.c
+def neighbor_sampler(
+    graph: GraphParts, fanouts: ArrayLike, replace: bool, seed_type: int, /
+) -> Handle: ...
 
 # kernels.c
 def get_instruction_set() -> str: ...

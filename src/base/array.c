@@ -44,7 +44,7 @@ int64_t ew_array_width(const ew_array *array) {
 
 size_t ew_array_bytes(const ew_array *array) {
     int64_t rows = array->ndim ? array->shape[0] : ewi_present(array);
-    return (size_t)(rows * ew_array_width(array)) * ew_dtype_size(array->dtype);
+    return (size_t)(rows * ewi_row_bytes(array));
 }
 
 ew_status ewi_array_measure(const ew_array *array, int64_t *bytes, ew_error *error) {
@@ -119,7 +119,7 @@ ew_status ewi_array_like(const ew_array *model, int64_t rows, ew_array *array, e
 }
 
 ew_status ewi_array_reserve(ew_array *array, int64_t rows, ew_error *error) {
-    size_t row_bytes = (size_t)ew_array_width(array) * ew_dtype_size(array->dtype);
+    size_t row_bytes = (size_t)ewi_row_bytes(array);
     if (!row_bytes || (size_t)rows <= array->buffer->block.capacity / row_bytes) return EW_OK;
     ew_array grown;
     EWI_TRY(ewi_array_like(array, ewi_max(rows, 2 * array->shape[0]), &grown, error));

@@ -25,6 +25,10 @@ static inline bool ewi_is_index_vector(const ew_array *array) {
     return ewi_is_vector(array, EW_INT32) || ewi_is_vector(array, EW_INT64);
 }
 
+static inline int64_t ewi_row_bytes(const ew_array *array) {
+    return ew_array_width(array) * (int64_t)ew_dtype_size(array->dtype);
+}
+
 /* Reads and writes int32 or int64 indices. Pass a constant `wide` in hot loops. */
 EWI_INLINE int64_t ewi_index_at(const void *indices, bool wide, int64_t at) {
     return wide ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];

@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "batch/prefetch.h"
 #include "graph/columns.h"
-#include "sample/neighbors.h"
+#include "sample/sampler.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,8 +13,8 @@
 #define EDGE_IDS_NAME "e_id"
 
 enum {
-    SHUFFLE_BATCH = -1, /* the batch number whose key shuffles the seeds */
-    MOST_THREADS = 16,  /* each holds a batch in memory */
+    SHUFFLE_BATCH = -1,                 /* the batch number whose key shuffles the seeds */
+    MOST_THREADS = EWI_IDLE_WORKSPACES, /* each holds a batch in memory */
 };
 
 /* A list that only grows, so that threads read it without a lock. */
@@ -27,7 +27,7 @@ struct ew_epoch {
     ew_epoch_options options;
     int64_t length;
     ew_array order; /* int64: positions in the seeds */
-    ew_sampler *samplers[MOST_THREADS];
+    ew_sampler *sampler;
     _Atomic(field_link *) fields;
     ewi_prefetcher *prefetcher;
 };
@@ -72,8 +72,7 @@ static ew_status fill(const ew_graph *graph, const ew_field *field, ew_graph *ba
     return add_rows(&field->column, &ids->values, &relation->columns, error);
 }
 
-static ew_status make_batch(void *context, int thread, int64_t number, ew_graph *batch,
-                            ew_error *error) {
+static ew_status make_batch(void *context, int64_t number, ew_graph *batch, ew_error *error) {
     const ew_epoch *epoch = context;
     const ew_epoch_options *options = &epoch->options;
     int64_t first = number * options->batch_size;
@@ -84,11 +83,10 @@ static ew_status make_batch(void *context, int thread, int64_t number, ew_graph 
     memcpy(input_id.data, (const int64_t *)epoch->order.data + first, ew_array_bytes(&input_id));
     EWI_TRY(ew_gather(&options->seeds, &input_id, &seeds, error));
 
-    ew_sampler *sampler = epoch->samplers[thread];
     uint64_t key = ew_batch_key(options->seed, options->epoch, number);
-    EWI_TRY(ew_sampler_sample(sampler, &seeds, key, batch, error));
+    EWI_TRY(ew_sampler_sample(epoch->sampler, &seeds, key, batch, error));
     for (const field_link *link = epoch->fields; link; link = link->next)
-        EWI_TRY(fill(ewi_sampler_topology(sampler), &link->field, batch, error));
+        EWI_TRY(fill(&epoch->sampler->topology, &link->field, batch, error));
     return set_numbers(&batch->columns, "input_id", &input_id, error);
 }
 
@@ -110,7 +108,7 @@ static ew_status check_field(const ew_graph *graph, const ew_field *field, ew_er
 }
 
 ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, ew_error *error) {
-    EWI_TRY(check_field(ewi_sampler_topology(epoch->samplers[0]), field, error));
+    EWI_TRY(check_field(&epoch->sampler->topology, field, error));
     EWI_MEMORY field_link *link = ewi_calloc(1, sizeof *link, error);
     if (!link) return EW_NO_MEMORY;
     *link = (field_link){{field->kind, field->owner}, epoch->fields};
@@ -135,7 +133,7 @@ static ew_status order_seeds(ew_epoch *epoch, ew_error *error) {
     return EW_OK;
 }
 
-static ew_status start(ew_epoch *epoch, const ew_graph *graph, ew_error *error) {
+static ew_status start(ew_epoch *epoch, ew_error *error) {
     const ew_epoch_options *options = &epoch->options;
     int64_t count = options->seeds.shape[0], size = options->batch_size;
     if (size < 1)
@@ -146,9 +144,7 @@ static ew_status start(ew_epoch *epoch, const ew_graph *graph, ew_error *error) 
                         options->first_batch, epoch->length);
     int threads = (int)ewi_min(ewi_min(ew_get_num_threads(), MOST_THREADS),
                                epoch->length - options->first_batch);
-    for (int thread = 0; thread < ewi_max(threads, 1); thread++)
-        EWI_TRY(ew_sampler_create(graph, &options->neighbors, &epoch->samplers[thread], error));
-    EWI_TRY(ewi_sampler_check_seeds(epoch->samplers[0], &options->seeds, error));
+    EWI_TRY(ewi_sampler_check_seeds(epoch->sampler, &options->seeds, error));
     for (int32_t at = 0; at < options->num_fields; at++)
         EWI_TRY(ew_epoch_add_field(epoch, &options->fields[at], error));
     EWI_TRY(order_seeds(epoch, error));
@@ -156,13 +152,15 @@ static ew_status start(ew_epoch *epoch, const ew_graph *graph, ew_error *error) 
                                 &epoch->prefetcher, error);
 }
 
-ew_status ew_epoch_start(const ew_graph *graph, const ew_epoch_options *options, ew_epoch **epoch,
+ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options, ew_epoch **epoch,
                          ew_error *error) {
     ew_epoch *made = *epoch = ewi_calloc(1, sizeof *made, error);
     if (!made) return EW_NO_MEMORY;
     made->options = *options;
     ew_array_retain(&options->seeds);
-    ew_status status = start(made, graph, error);
+    made->sampler = sampler;
+    sampler->references++;
+    ew_status status = start(made, error);
     if (status != EW_OK) {
         ew_epoch_release(made);
         *epoch = NULL;
@@ -185,8 +183,7 @@ ew_status ew_epoch_next(ew_epoch *epoch, ew_graph *batch, ew_error *error) {
 void ew_epoch_release(ew_epoch *epoch) {
     if (!epoch || ewi_prefetcher_orphaned(epoch->prefetcher)) return;
     ewi_prefetcher_stop(epoch->prefetcher);
-    for (int thread = 0; thread < MOST_THREADS; thread++)
-        ew_sampler_release(epoch->samplers[thread]);
+    ew_sampler_release(epoch->sampler);
     for (field_link *link = epoch->fields, *next; link; link = next) {
         next = link->next;
         ewi_column_release(&link->field.column);

@@ -68,7 +68,7 @@ static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype
     ew_array model = *table;
     model.dtype = dtype;
     EWI_TRY(ewi_array_like(&model, rows->shape[0], gathered, error));
-    int64_t row_bytes = ew_array_width(table) * (int64_t)ew_dtype_size(table->dtype);
+    int64_t row_bytes = ewi_row_bytes(table);
     gather_job job = {table->data, rows->data, gathered->data, row_bytes,
                       .widened = dtype != table->dtype};
     int64_t grain = ewi_ceil_div(PIECE_BYTES, ewi_max(row_bytes, EWI_CACHE_LINE / 2));

@@ -26,14 +26,13 @@ struct ewi_prefetcher {
     int depth;
     result *results; /* batch n waits at n % depth */
     pthread_t *threads;
-    int started, numbered;
+    int started;
 };
 
 static void *produce(void *context) {
     ewi_prefetcher *prefetcher = context;
     ewi_work_alone();
     pthread_mutex_lock(&prefetcher->lock);
-    int thread = prefetcher->numbered++;
     while (prefetcher->next_to_make < prefetcher->end) {
         if (prefetcher->next_to_make - prefetcher->next_to_take >= prefetcher->depth) {
             pthread_cond_wait(&prefetcher->taken, &prefetcher->lock);
@@ -42,8 +41,7 @@ static void *produce(void *context) {
         int64_t number = prefetcher->next_to_make++;
         result *slot = &prefetcher->results[number % prefetcher->depth];
         pthread_mutex_unlock(&prefetcher->lock);
-        slot->status =
-            prefetcher->make(prefetcher->context, thread, number, &slot->batch, &slot->error);
+        slot->status = prefetcher->make(prefetcher->context, number, &slot->batch, &slot->error);
         if (slot->status != EW_OK) ew_graph_release(&slot->batch);
         pthread_mutex_lock(&prefetcher->lock);
         slot->ready = true;

@@ -4,7 +4,7 @@
 
 #include "edgewise/graph.h"
 
-typedef ew_status (*ewi_make_batch)(void *context, int thread, int64_t number, ew_graph *batch,
+typedef ew_status (*ewi_make_batch)(void *context, int64_t number, ew_graph *batch,
                                     ew_error *error);
 
 typedef struct ewi_prefetcher ewi_prefetcher;

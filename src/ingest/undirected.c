@@ -213,7 +213,7 @@ static ew_status extend_column(ew_column *column, const ew_array *origins, ew_er
     ew_array longer;
     EWI_TRY(ewi_array_like(values, values->shape[0] + origins->shape[0], &longer, error));
     size_t used = ew_array_bytes(values);
-    size_t row_bytes = (size_t)ew_array_width(values) * ew_dtype_size(values->dtype);
+    size_t row_bytes = (size_t)ewi_row_bytes(values);
     if (used) memcpy(longer.data, values->data, used);
     for (int64_t at = 0; row_bytes && at < origins->shape[0]; at++)
         memcpy((char *)longer.data + used + (size_t)at * row_bytes,

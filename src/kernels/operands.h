@@ -49,10 +49,6 @@ ew_status ewi_convert(const ew_array *array, ew_dtype dtype, ew_array *converted
 /* Zeros of that type in the shape of `model`, written on all threads. */
 ew_status ewi_zeros_like(const ew_array *model, ew_dtype dtype, ew_array *zeros, ew_error *error);
 
-static inline int64_t ewi_row_bytes(const ew_array *array) {
-    return ew_array_width(array) * (int64_t)ew_dtype_size(array->dtype);
-}
-
 /* Checks that two arrays have one type and shape. */
 ew_status ewi_check_like(const ew_array *operand, const char *name, const ew_array *like,
                          ew_error *error);

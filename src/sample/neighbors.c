@@ -1,11 +1,12 @@
 /* Each hop picks edges for the nodes that the hop before found, relation by relation, and
  * renumbers their sources. Frontiers are consecutive runs of the batch's nodes, so every relation's
  * CSC is written front to back and is never sorted. */
-#include "sample/neighbors.h"
+#include "edgewise/neighbors.h"
 
 #include "base/random.h"
 #include "sample/pick.h"
 #include "sample/renumber.h"
+#include "sample/sampler.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,18 +16,20 @@ typedef struct {
     int64_t frontier_begin, frontier_end;
 } type_state;
 
-struct ew_sampler {
+typedef struct {
+    ew_sampler base;
+    ew_neighbor_options options;
+    double nodes_per_seed;
+} neighbor_sampler;
+
+typedef struct {
     ew_graph topology;
     ew_neighbor_options options;
     double nodes_per_seed; /* a rough bound */
     type_state *types;
     ewi_picked *picked; /* by relation */
     ewi_pick_scratch scratch;
-};
-
-uint64_t ew_batch_key(uint64_t seed, int64_t epoch, int64_t batch) {
-    return ewi_subkey(ewi_subkey(ewi_scramble(seed), (uint64_t)epoch), (uint64_t)batch);
-}
+} work;
 
 static ew_status check_options(const ew_graph *graph, const ew_neighbor_options *options,
                                ew_error *error) {
@@ -39,19 +42,6 @@ static ew_status check_options(const ew_graph *graph, const ew_neighbor_options 
         if (options->fanouts[at] < EW_ALL_NEIGHBORS || options->fanouts[at] > INT32_MAX)
             return EWI_FAIL(error, EW_INVALID, "a fan-out is 0 to %d, or -1 for all, not %" PRId64,
                             INT32_MAX, options->fanouts[at]);
-    return EW_OK;
-}
-
-static ew_status copy_topology(const ew_graph *graph, ew_graph *copy, ew_error *error) {
-    for (int32_t type = 0; type < graph->num_node_sets; type++)
-        EWI_TRY(ew_graph_add_nodes(copy, graph->node_sets[type].name, graph->node_sets[type].count,
-                                   error));
-    for (int32_t index = 0; index < graph->num_relations; index++) {
-        const ew_relation *relation = &graph->relations[index];
-        EWI_TRY(ew_adjacency_check(relation->adjacency, false, error));
-        EWI_TRY(ew_graph_add_relation(copy, relation->src_type, relation->name, relation->dst_type,
-                                      relation->adjacency, error));
-    }
     return EW_OK;
 }
 
@@ -71,65 +61,43 @@ static double estimate_nodes_per_seed(const ew_graph *graph, const ew_neighbor_o
     return total;
 }
 
-static ew_status set_up(ew_sampler *sampler, const ew_graph *graph,
-                        const ew_neighbor_options *options, ew_error *error) {
-    size_t count = (size_t)options->hops * (size_t)graph->num_relations;
+static ew_status set_up(ew_sampler *base, const void *given, ew_error *error) {
+    neighbor_sampler *sampler = (neighbor_sampler *)base;
+    const ew_neighbor_options *options = given;
+    EWI_TRY(check_options(&base->topology, options, error));
+    size_t count = (size_t)options->hops * (size_t)base->topology.num_relations;
     int64_t *fanouts = ewi_calloc(count, sizeof *fanouts, error);
     sampler->options = *options;
     sampler->options.fanouts = fanouts;
-    sampler->types = ewi_calloc((size_t)graph->num_node_sets, sizeof *sampler->types, error);
-    sampler->picked = ewi_calloc((size_t)graph->num_relations, sizeof *sampler->picked, error);
-    if (!fanouts || !sampler->types || !sampler->picked) return EW_NO_MEMORY;
+    if (!fanouts) return EW_NO_MEMORY;
     if (count) memcpy(fanouts, options->fanouts, count * sizeof *fanouts);
-    sampler->nodes_per_seed = estimate_nodes_per_seed(graph, options);
-    return copy_topology(graph, &sampler->topology, error);
+    sampler->nodes_per_seed = estimate_nodes_per_seed(&base->topology, options);
+    return EW_OK;
 }
 
-ew_status ew_sampler_create(const ew_graph *graph, const ew_neighbor_options *options,
-                            ew_sampler **sampler, ew_error *error) {
-    *sampler = NULL;
-    EWI_TRY(check_options(graph, options, error));
-    ew_sampler *made = ewi_calloc(1, sizeof *made, error);
-    ew_status status = made ? set_up(made, graph, options, error) : EW_NO_MEMORY;
-    if (status == EW_OK)
-        *sampler = made;
-    else
-        ew_sampler_release(made);
-    return status;
+static void release(ew_sampler *base) {
+    free((int64_t *)((neighbor_sampler *)base)->options.fanouts);
 }
 
-void ew_sampler_release(ew_sampler *sampler) {
-    if (!sampler) return;
-    for (int32_t type = 0; type < sampler->topology.num_node_sets; type++)
+static void release_workspace(const ew_sampler *base, void *workspace) {
+    work *sampler = workspace;
+    for (int32_t type = 0; sampler->types && type < base->topology.num_node_sets; type++)
         ewi_renumbering_release(&sampler->types[type].map);
+    for (int32_t index = 0; sampler->picked && index < base->topology.num_relations; index++)
+        ewi_picked_release(&sampler->picked[index]);
     ewi_pick_scratch_release(&sampler->scratch);
-    ew_graph_release(&sampler->topology);
-    free((int64_t *)sampler->options.fanouts);
     free(sampler->types);
     free(sampler->picked);
-    free(sampler);
 }
 
-const ew_graph *ewi_sampler_topology(const ew_sampler *sampler) {
-    return &sampler->topology;
-}
-
-ew_status ewi_sampler_check_seeds(const ew_sampler *sampler, const ew_array *seeds,
-                                  ew_error *error) {
-    const ew_node_set *nodes = &sampler->topology.node_sets[sampler->options.seed_type];
-    if (!ewi_is_vector(seeds, EW_INT64))
-        return EWI_FAIL(error, EW_INVALID, "seeds must be an int64 vector");
-    EWI_TRY(ew_array_check(seeds, error));
-    int64_t bad = ewi_first_outside(seeds, 0, nodes->count);
-    if (bad < 0) return EW_OK;
-    return EWI_FAIL(error, EW_OUT_OF_RANGE,
-                    "seed %" PRId64 " is not in the graph, which has %" PRId64
-                    " nodes of type '%s'",
-                    ((const int64_t *)seeds->data)[bad], nodes->count, nodes->name);
+static ew_status check_seeds(const ew_sampler *base, const ew_array *seeds, ew_error *error) {
+    return ewi_check_seed_nodes(
+        seeds, 0, &base->topology.node_sets[((const neighbor_sampler *)base)->options.seed_type],
+        error);
 }
 
 /* Makes each type's newest nodes its frontier, and records how many they are. */
-static void advance_frontiers(ew_sampler *sampler, int32_t hop, ew_graph *batch) {
+static void advance_frontiers(work *sampler, int32_t hop, ew_graph *batch) {
     for (int32_t type = 0; type < batch->num_node_sets; type++) {
         type_state *state = &sampler->types[type];
         state->frontier_begin = state->frontier_end;
@@ -139,7 +107,7 @@ static void advance_frontiers(ew_sampler *sampler, int32_t hop, ew_graph *batch)
     }
 }
 
-static ew_status start_batch(ew_sampler *sampler, const ew_array *seeds, ew_graph *batch,
+static ew_status start_batch(work *sampler, const ew_array *seeds, ew_graph *batch,
                              ew_error *error) {
     const ew_graph *graph = &sampler->topology;
     double expected = sampler->nodes_per_seed * (double)seeds->shape[0];
@@ -160,8 +128,7 @@ static ew_status start_batch(ew_sampler *sampler, const ew_array *seeds, ew_grap
     return EW_OK;
 }
 
-static ew_status expand(ew_sampler *sampler, int32_t hop, int32_t index, uint64_t key,
-                        ew_error *error) {
+static ew_status expand(work *sampler, int32_t hop, int32_t index, uint64_t key, ew_error *error) {
     const ew_relation *relation = &sampler->topology.relations[index];
     const type_state *dst = &sampler->types[relation->dst_type];
     ewi_picked *picked = &sampler->picked[index];
@@ -181,8 +148,7 @@ static ew_status expand(ew_sampler *sampler, int32_t hop, int32_t index, uint64_
                         error);
 }
 
-static ew_status add_relation(ew_sampler *sampler, int32_t index, ew_graph *batch,
-                              ew_error *error) {
+static ew_status add_relation(work *sampler, int32_t index, ew_graph *batch, ew_error *error) {
     const ew_relation *whole = &sampler->topology.relations[index];
     const ew_node_set *dst = &batch->node_sets[whole->dst_type];
     ewi_picked *picked = &sampler->picked[index];
@@ -196,13 +162,9 @@ static ew_status add_relation(ew_sampler *sampler, int32_t index, ew_graph *batc
 
     ew_csc csc = {batch->node_sets[whole->src_type].count, rows, edges, picked->offsets,
                   picked->sources};
-    EWI_SCOPED(ewi_adjacency_release_at) ew_adjacency *adjacency = NULL;
-    EWI_TRY(ewi_adjacency_from_valid_csc(&csc, &adjacency, error));
-    adjacency->calls_before_clustering = EWI_CALLS_FOR_A_BATCH;
-    EWI_TRY(ew_graph_add_relation(batch, whole->src_type, whole->name, whole->dst_type, adjacency,
-                                  error));
+    EWI_TRY(ewi_batch_add_relation(batch, whole, &csc, &picked->positions, error));
     ew_relation *relation = &batch->relations[index];
-    relation->origin = ewi_move(&picked->positions);
+    ewi_picked_release(picked);
     EWI_TRY(ewi_vector_create(EW_INT64, sampler->options.hops, &relation->hop_counts, error));
     const int64_t *node_counts = dst->hop_counts.data;
     int64_t *edge_counts = relation->hop_counts.data;
@@ -211,10 +173,19 @@ static ew_status add_relation(ew_sampler *sampler, int32_t index, ew_graph *batc
     return EW_OK;
 }
 
-static ew_status draw(ew_sampler *sampler, const ew_array *seeds, uint64_t key, ew_graph *batch,
-                      ew_error *error) {
-    int32_t relations = sampler->topology.num_relations;
-    EWI_TRY(ewi_sampler_check_seeds(sampler, seeds, error));
+static ew_status draw(const ew_sampler *base, void *workspace, const ew_array *seeds, uint64_t key,
+                      ew_graph *batch, ew_error *error) {
+    work *sampler = workspace;
+    int32_t relations = base->topology.num_relations;
+    if (!sampler->types) {
+        sampler->topology = base->topology;
+        sampler->options = ((const neighbor_sampler *)base)->options;
+        sampler->nodes_per_seed = ((const neighbor_sampler *)base)->nodes_per_seed;
+        sampler->types =
+            ewi_calloc((size_t)base->topology.num_node_sets, sizeof *sampler->types, error);
+        sampler->picked = ewi_calloc((size_t)relations, sizeof *sampler->picked, error);
+        if (!sampler->types || !sampler->picked) return EW_NO_MEMORY;
+    }
     EWI_TRY(start_batch(sampler, seeds, batch, error));
     for (int32_t hop = 0; hop < sampler->options.hops; hop++) {
         for (int32_t index = 0; index < relations; index++)
@@ -228,12 +199,10 @@ static ew_status draw(ew_sampler *sampler, const ew_array *seeds, uint64_t key, 
     return EW_OK;
 }
 
-ew_status ew_sampler_sample(ew_sampler *sampler, const ew_array *seeds, uint64_t key,
-                            ew_graph *batch, ew_error *error) {
-    *batch = (ew_graph){0};
-    ew_status status = draw(sampler, seeds, key, batch, error);
-    for (int32_t index = 0; index < sampler->topology.num_relations; index++)
-        ewi_picked_release(&sampler->picked[index]);
-    if (status != EW_OK) ew_graph_release(batch);
-    return status;
+ew_status ew_neighbor_sampler_create(const ew_graph *graph, const ew_neighbor_options *options,
+                                     ew_sampler **sampler, ew_error *error) {
+    static const ewi_sampler_kind kind = {
+        sizeof(neighbor_sampler), sizeof(work), set_up, check_seeds, draw,
+        release_workspace,        release};
+    return ewi_sampler_create(&kind, graph, options, sampler, error);
 }

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "edgewise/batch.h"
+#include "edgewise/neighbors.h"
 #include "sample/renumber.h"
 
 enum { NODES = 2000, WIDTH = 5, BATCH_SIZE = 90 };
@@ -10,12 +11,16 @@ static const int64_t fanouts[] = {70, 3};
 static ew_epoch *start(const ew_graph *graph, const ew_array *seeds, int threads, int64_t first) {
     const ew_field fields[] = {{EW_FIELD_NODE_COLUMN, 0, graph->node_sets[0].columns.items[0]},
                                {EW_FIELD_EDGE_IDS}};
-    ew_epoch_options options = {{2, fanouts},     *seeds,         BATCH_SIZE,
-                                .shuffle = true,  .seed = 5,      .first_batch = first,
-                                .fields = fields, .num_fields = 2};
+    ew_epoch_options options = {*seeds,         BATCH_SIZE,           .shuffle = true,
+                                .seed = 5,      .first_batch = first, .fields = fields,
+                                .num_fields = 2};
     ew_epoch *epoch;
     ew_set_num_threads(threads);
-    SUCCEEDS(ew_epoch_start(graph, &options, &epoch, &error));
+    ew_sampler *sampler;
+    SUCCEEDS(
+        ew_neighbor_sampler_create(graph, &(ew_neighbor_options){2, fanouts}, &sampler, &error));
+    SUCCEEDS(ew_epoch_start(sampler, &options, &epoch, &error));
+    ew_sampler_release(sampler);
     return epoch;
 }
 

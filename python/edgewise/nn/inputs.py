@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from edgewise.arrays import to_tensor
-from edgewise.batches import GatheredColumn
 from edgewise.graph import Graph
+from edgewise.loaders.batches import GatheredColumn
 from edgewise.ops.edges import Edges, edges_of
 from edgewise.parts import Relation
 

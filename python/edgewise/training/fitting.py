@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise.graph import Graph
-from edgewise.loader import NeighborLoader
+from edgewise.loaders.neighbors import NeighborLoader
 from edgewise.training.progress import Display
 from edgewise.training.settings import Settings
 from edgewise.training.task import NO_CLASS, Task

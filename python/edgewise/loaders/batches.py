@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_array, to_tensor
+from edgewise.arrays import to_array
 from edgewise.columns import Column, Kind
 from edgewise.errors import StoreError
 from edgewise.graph import Graph, edge_columns, node_columns
@@ -18,7 +18,14 @@ from edgewise.parts import NodeSet, Relation
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from edgewise._core import ColumnParts, FieldParts, GraphParts, NodeSetParts, RelationParts
+    from edgewise._core import (
+        Array,
+        ColumnParts,
+        FieldParts,
+        GraphParts,
+        NodeSetParts,
+        RelationParts,
+    )
 
 
 class FieldKind(enum.IntEnum):
@@ -107,9 +114,8 @@ class _Origin(NamedTuple):
 class BatchBuilder:
     """Wraps the batches of one graph, and tells `on_read` of each field that gets used."""
 
-    def __init__(self, graph: Graph, seed_type: str, on_read: Callable[[Field], None]):
+    def __init__(self, graph: Graph, on_read: Callable[[Field], None]):
         self.graph = graph
-        self._seed_type = seed_type
         self._on_read = on_read
         self._node_sets = list(graph.node_sets.values())
         self._relations = list(graph.relations.values())
@@ -143,7 +149,8 @@ class BatchBuilder:
         column = part.data.raw.get(name)
         return (kind, owner, column.parts(name)) if column and column.in_host_memory else None
 
-    def build(self, parts: GraphParts) -> Graph:
+    def build(self, parts: GraphParts) -> tuple[Graph, dict[str, Array]]:
+        """The batch, and the graph columns that the C library gave it."""
         node_parts, relation_parts, graph_columns = parts
         extras = _by_name(graph_columns)
         batch = Graph.assemble(
@@ -152,12 +159,10 @@ class BatchBuilder:
             self.graph.gdata.with_columns(self.graph.gdata.raw),
         )
         for whole, relation in zip(self._relations, batch.relations.values(), strict=True):
-            src, dst = (batch.node_sets[name].n_id for name in whole.edge_type[::2])
-            relation.drawn_from = _Origin(whole, src, dst)
-        seeds = batch.node_sets[self._seed_type]
-        seeds.input_id = to_tensor(extras["input_id"])
-        seeds.batch_size = seeds.num_sampled_nodes[0]
-        return batch
+            if "num_sampled_edges" in vars(relation):
+                src, dst = (batch.node_sets[name].n_id for name in whole.edge_type[::2])
+                relation.drawn_from = _Origin(whole, src, dst)
+        return batch, extras
 
     def _maker(self, field: Field, ready: Any, make: Callable[[], Any]) -> Callable[[], Any]:
         on_read = self._on_read
@@ -182,7 +187,8 @@ class BatchBuilder:
             data.raw[name] = self._gathered(field, ready.get(name), table, n_id)
         data.raw["n_id"] = n_id
         nodes = whole.subset(n_id, data)
-        nodes.num_sampled_nodes = origin[1]
+        if origin[1] is not None:
+            nodes.num_sampled_nodes = origin[1]
         return nodes
 
     def _relation(self, owner: int, parts: RelationParts, extras: dict[str, Any]) -> Relation:
@@ -208,7 +214,8 @@ class BatchBuilder:
         data.raw["e_id"] = e_id
         edge_index = LazyColumn(make_edge_index, (2, adjacency.num_edges))
         relation = Relation(whole.edge_type, adjacency, data, edge_index=edge_index)
-        relation.num_sampled_edges = origin[1]
+        if origin[1] is not None:
+            relation.num_sampled_edges = origin[1]
         return relation
 
 

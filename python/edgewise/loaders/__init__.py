@@ -1,0 +1,1 @@
+"""Mini-batches, which C threads prepare ahead of the training loop."""

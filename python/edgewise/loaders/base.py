@@ -1,0 +1,213 @@
+"""What every loader shares: epochs that C threads prepare, and that can be repeated and resumed."""
+
+from __future__ import annotations
+
+import operator
+import os
+import weakref
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise.errors import NotFoundError
+from edgewise.graph import Graph
+from edgewise.loaders.batches import BatchBuilder, Field
+
+if TYPE_CHECKING:
+    from edgewise._core import Array, Handle
+
+
+class Loader:
+    """Cuts the rows of `seeds` into batches, and draws each with a C sampler."""
+
+    def __init__(
+        self,
+        data: Graph,
+        seeds: NDArray[np.int64],
+        batch_size: int,
+        shuffle: bool,
+        drop_last: bool,
+        seed: int | None,
+        columns: Iterable[str] | None,
+        transform: Callable[[Graph], Any] | None,
+    ):
+        self.data = data
+        self.batch_size = operator.index(batch_size)
+        self.shuffle, self.drop_last = shuffle, drop_last
+        self.seed = seed_or_drawn(seed)
+        self.transform = transform
+        self._seeds = np.ascontiguousarray(seeds)
+        self._sampler: Handle = None
+        self._learns = columns is None
+        self._prefetched = _named_fields(data, columns or ())
+        self._position = _Position(epoch=0, batch=0)
+        self._resuming = True
+        if self.batch_size < 1:
+            raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+
+    def _make_sampler(self) -> Handle:
+        raise NotImplementedError
+
+    def _finish(self, batch: Graph, extras: dict[str, Array]) -> None:
+        """Adds to a batch what its kind has, from "input_id" and the sampler's graph columns."""
+
+    def _settings(self) -> dict[str, Any]:
+        """The sampler's arguments that must agree for a position to mean the same batches."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_sampler": None}
+
+    def __len__(self) -> int:
+        full, rest = divmod(len(self._seeds), self.batch_size)
+        return full + (rest > 0 and not self.drop_last)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Starts the next epoch, or continues the one that `load_state_dict` described."""
+        if not self._resuming:
+            self._position = _Position(self._position.epoch + 1, 0)
+        self._resuming = False
+        return _Epoch(self, self._position)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass the epoch of that number. Otherwise they count up from 0."""
+        self._position = _Position(operator.index(epoch), 0)
+        self._resuming = True
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the next batch comes from, in plain values that JSON can hold."""
+        epoch, batch = self._position.epoch, self._position.batch
+        if batch == len(self) and not self._resuming:
+            epoch, batch = epoch + 1, 0
+        return {"seed": self.seed, "epoch": epoch, "batch": batch, **self._identity()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass yield the batches that the saved loader had still to yield."""
+        for name, value in self._identity().items():
+            if state.get(name) != value:
+                raise ValueError(f"the state was saved with {name}={state.get(name)}, not {value}")
+        self.seed = state["seed"]
+        self._position = _Position(state["epoch"], state["batch"])
+        self._resuming = True
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "seeds": f"{len(self._seeds)}, checksum {zlib.crc32(self._seeds.tobytes()):08x}",
+            "batch_size": self.batch_size,
+            "shuffle": bool(self.shuffle),
+            "drop_last": bool(self.drop_last),
+            **self._settings(),
+        }
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self)} batches of {self.batch_size})"
+
+
+class _Position:
+    def __init__(self, epoch: int, batch: int):
+        self.epoch = epoch
+        self.batch = batch
+
+
+class _Epoch:
+    """One pass. Its threads end when it is exhausted or dropped, which no batch prevents."""
+
+    def __init__(self, loader: Loader, position: _Position):
+        self._loader = loader
+        self._position = position
+        self._length = len(loader)
+        self._requested: set[Field] = set()
+        on_read = _reporter(loader._prefetched, weakref.ref(self)) if loader._learns else _ignore
+        # A copy, so that the epoch's batches agree even if a column is replaced meanwhile.
+        self._builder = BatchBuilder(loader.data.copy(), on_read)
+        self._handle: Handle = None
+        self._process = 0
+        self._start()
+
+    def _start(self) -> None:
+        loader = self._loader
+        self._requested = set(loader._prefetched)
+        loader._sampler = loader._sampler or loader._make_sampler()
+        self._handle = _core.epoch_start(
+            sampler=loader._sampler,
+            seeds=loader._seeds,
+            batch_size=loader.batch_size,
+            shuffle=loader.shuffle,
+            drop_last=loader.drop_last,
+            seed=loader.seed,
+            epoch=self._position.epoch,
+            first_batch=self._position.batch,
+            fields=list(filter(None, map(self._builder.request, self._requested))),
+        )
+        self._process = os.getpid()
+
+    def prefetch(self, field: Field) -> None:
+        if field not in self._requested and self._handle is not None:
+            self._requested.add(field)
+            if request := self._builder.request(field):
+                _core.epoch_add_field(self._handle, request)
+
+    def __iter__(self) -> _Epoch:
+        return self
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __next__(self) -> Any:
+        if self._position.batch >= self._length:
+            raise StopIteration
+        if self._handle is None or self._process != os.getpid():
+            self._start()
+        # If anything interrupts, the threads stop, and a next call starts again at this batch.
+        handle, self._handle = self._handle, None
+        try:
+            batch, extras = self._builder.build(_core.epoch_next(handle))
+            self._position.batch += 1
+            if self._position.batch < self._length:
+                self._handle = handle
+        finally:
+            del handle  # a traceback would keep it alive
+        self._loader._finish(batch, extras)
+        return batch if self._loader.transform is None else self._loader.transform(batch)
+
+
+def _reporter(fields: set[Field], epoch: weakref.ref[_Epoch]) -> Callable[[Field], None]:
+    def report(field: Field) -> None:
+        fields.add(field)
+        if (running := epoch()) is not None:
+            running.prefetch(field)
+
+    return report
+
+
+def _ignore(field: Field) -> None:
+    pass
+
+
+def seed_or_drawn(seed: int | None) -> int:
+    """By default it comes from PyTorch's generator, so that `torch.manual_seed` governs it."""
+    if seed is not None:
+        return operator.index(seed)
+    import torch
+
+    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+
+
+def check_graph(data: Any) -> Graph:
+    if not isinstance(data, Graph):
+        raise TypeError(f"expected an edgewise.Graph, not {type(data).__name__}")
+    return data
+
+
+def _named_fields(graph: Graph, names: Iterable[str]) -> set[Field]:
+    builder, fields = BatchBuilder(graph, _ignore), set()
+    for name in [names] if isinstance(names, str) else names:
+        found = builder.fields_named(name)
+        if not found and name not in ("n_id", "input_id"):
+            raise NotFoundError(f"the graph has no column {name!r} to prefetch")
+        fields.update(found)
+    return fields
