@@ -118,3 +118,26 @@ ew_status ewi_renumber(ewi_renumbering *map, int32_t *nodes, int64_t count, ew_e
     (map->dense ? renumber_dense : renumber_hashed)(map, nodes, count);
     return EW_OK;
 }
+
+ew_status ewi_renumbering_prepare_finds(ewi_renumbering *map, ew_error *error) {
+    /* Room for twice the nodes, since a search for an absent one is slow in a fuller table. */
+    return map->dense ? EW_OK : grow_slots(map, 2 * map->nodes.shape[0], error);
+}
+
+void ewi_renumbering_find(const ewi_renumbering *map, int32_t *nodes, int64_t count) {
+    if (map->dense) {
+        const uint32_t *entries = map->entries.data;
+        uint32_t floor = map->floor, size = map->next_floor - floor;
+        for (int64_t at = 0; at < count; at++) {
+            uint32_t known = entries[nodes[at]] - floor;
+            nodes[at] = known < size ? (int32_t)known : EMPTY;
+        }
+        return;
+    }
+    slot *slots = map->slots.data;
+    int bits = map->slot_bits;
+    for (int64_t at = 0; at < count; at++) {
+        __builtin_prefetch(&slots[home_of(nodes[ewi_min(at + EDGES_AHEAD, count - 1)], bits)]);
+        nodes[at] = find_slot(slots, bits, nodes[at])->index;
+    }
+}
