@@ -6,13 +6,14 @@
 #include <Python.h>
 
 #include "base/array.h"
+#include "edgewise/order.h"
 #include "edgewise/sample.h"
 
 /* Each file's functions, which module.c adds to the module. */
 extern PyMethodDef ewpy_batch_functions[], ewpy_kernel_functions[], ewpy_neighbor_functions[];
 extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjacency_functions[],
     ewpy_graph_functions[];
-extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[];
+extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[], ewpy_order_functions[];
 
 /* Runs a library call, which may use `&error`, without the GIL and with the current thread count.
  * False, with an exception set, if it failed. */
@@ -53,6 +54,9 @@ PyObject *ewpy_from_strings(const ew_strings *strings);
 /* A capsule. The converter's result is borrowed from it. */
 int ewpy_to_adjacency(PyObject *object, void *result);
 PyObject *ewpy_from_adjacency(ew_adjacency *adjacency);
+
+/* (adjacency, cumulative, times) or None. */
+int ewpy_to_order(PyObject *object, void *result);
 
 /* A capsule, which takes over the caller's reference. */
 PyObject *ewpy_from_sampler(ew_sampler *sampler);

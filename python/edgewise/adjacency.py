@@ -77,6 +77,11 @@ class Adjacency:
     def degrees(self, outgoing: bool) -> Array:
         return _core.adjacency_degrees(self.handle, outgoing)
 
+    def find(self, src: Any, dst: Any) -> NDArray[Any]:
+        """Every edge from `src[i]` to `dst[i]`, as two rows: the numbers i, and the edge ids."""
+        ends = (to_array(to_numpy(end).astype("int64", copy=False)) for end in (src, dst))
+        return to_numpy(_core.find_edges(self.handle, *ends)).T
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Adjacency.from_csc, (self.offsets, self.indices, self.edge_ids, self.num_src)
 

@@ -25,4 +25,10 @@ EWI_INLINE int64_t ewi_random_below(uint64_t *stream, int64_t bound) {
     return (int64_t)((__uint128_t)ewi_scramble(*stream) * (uint64_t)bound >> 64);
 }
 
+/* The next number in [0, 1) of such a stream. */
+EWI_INLINE double ewi_random_fraction(uint64_t *stream) {
+    *stream += EWI_GOLDEN_GAMMA;
+    return (double)(int64_t)(ewi_scramble(*stream) >> 11) * 0x1p-53;
+}
+
 #endif

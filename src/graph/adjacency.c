@@ -77,6 +77,7 @@ void ew_adjacency_release(ew_adjacency *adjacency) {
     if (!adjacency || atomic_fetch_sub(&adjacency->references, 1) > 1) return;
     ew_adjacency_release(adjacency->reversed);
     ew_adjacency_release(adjacency->looped);
+    ew_adjacency_release(adjacency->by_source);
     ewi_csc_release(&adjacency->csc);
     free_cached(adjacency->edge_list);
     free_cached(adjacency->plain_plan);
