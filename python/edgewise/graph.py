@@ -123,6 +123,10 @@ class Graph(DGLMethods):
     def edge_types(self) -> list[EdgeType]:
         return list(self.relations)
 
+    def metadata(self) -> tuple[list[str], list[EdgeType]]:
+        """The node types and the relations, as typed models take them."""
+        return self.node_types, self.edge_types
+
     def node_set(self, node_type: str | None = None) -> NodeSet:
         """The nodes of that type, which may be left out if there is only one."""
         if node_type is None:
@@ -168,6 +172,15 @@ class Graph(DGLMethods):
     def edata(self) -> Any:
         """The edge columns; with several relations, a dict of them by triple."""
         return _columns_by_type(self.relations)
+
+    @property
+    def x_dict(self) -> dict[str, Tensor]:
+        """`x` by node type, for the types that have it."""
+        return {name: nodes.x for name, nodes in self.node_sets.items() if "x" in nodes.data.raw}
+
+    @property
+    def edge_index_dict(self) -> dict[EdgeType, Tensor]:
+        return {edge_type: relation.edge_index for edge_type, relation in self.relations.items()}
 
     def _sole_parts(self) -> list[Part]:
         groups: list[Mapping[Any, Part]] = [self.node_sets, self.relations]

@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import torch
 from torch import Tensor
 
-from edgewise.graph import Graph
+from edgewise.errors import NotFoundError
+from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
 from edgewise.nn.attention import GATConv, GATv2Conv
-from edgewise.nn.base import Conv, is_hooked, linear, reset
+from edgewise.nn.base import is_hooked, linear, reset
+from edgewise.nn.blocks import Blocks, Hops, cut_by_layer, hops_of
 from edgewise.nn.gcn import GCNConv
 from edgewise.nn.gin import GINConv
-from edgewise.nn.inputs import Block, TableRows, block_of, features_of, leading
+from edgewise.nn.hetero import ByType, check_relation, join_by_destination, of_type, share_of
+from edgewise.nn.inputs import TableRows, block_of, features_of
 from edgewise.nn.sage import SAGEConv
+from edgewise.parts import EdgeType
+
+Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]
+_Rows: TypeAlias = Mapping[str, Tensor | TableRows]
+
+_RELATION_AGGRS = ("sum", "mean", "min", "max")
 
 
 class BasicGNN(torch.nn.Module):
@@ -25,6 +35,10 @@ class BasicGNN(torch.nn.Module):
     Call it with a graph or a batch, or with features and a graph, a batch or an `edge_index`. On a
     neighbour batch each layer computes only the rows that later ones read, and the result has one
     row for each seed.
+
+    With a graph's `metadata()` it is what PyG's `to_hetero` makes of the model: each relation has
+    its own layers, whose results `relation_aggr` joins, and each node type its own `norm`. Tensors
+    are then dicts by type, in and out, and `in_channels` may be one too.
     """
 
     supports_edge_weight: ClassVar[bool] = False
@@ -32,7 +46,7 @@ class BasicGNN(torch.nn.Module):
 
     def __init__(
         self,
-        in_channels: int,
+        in_channels: int | Mapping[str, int],
         hidden_channels: int,
         num_layers: int,
         out_channels: int | None = None,
@@ -43,6 +57,9 @@ class BasicGNN(torch.nn.Module):
         norm: str | torch.nn.Module | None = None,
         norm_kwargs: dict[str, Any] | None = None,
         jk: str | None = None,
+        *,
+        metadata: Metadata | None = None,
+        relation_aggr: str = "sum",
         **kwargs: Any,
     ):
         super().__init__()
@@ -50,28 +67,61 @@ class BasicGNN(torch.nn.Module):
             raise ValueError(f"num_layers must be at least 1, not {num_layers}")
         if jk not in (None, "last", "cat", "max"):
             raise ValueError(f"jk must be None, 'last', 'cat' or 'max', not {jk!r}")
-        self.in_channels, self.hidden_channels = in_channels, hidden_channels
+        if relation_aggr not in _RELATION_AGGRS:
+            raise ValueError(f"relation_aggr must be in {_RELATION_AGGRS}, not {relation_aggr!r}")
+        self.is_typed, self.relation_aggr = metadata is not None, relation_aggr
+        self.edge_types = [EDGE_TYPE] if metadata is None else _relations(metadata, num_layers)
+        self.node_types = list(dict.fromkeys(n for key in self.edge_types for n in key[::2]))
+        self.in_channels: Any = in_channels
+        self.hidden_channels = hidden_channels
         self.out_channels = hidden_channels if out_channels is None else out_channels
         self.num_layers, self.act_first, self.jk_mode = num_layers, act_first, jk
         self.dropout = torch.nn.Dropout(dropout)
-        self.act = _activation(act, act_kwargs or {})
         self._make_norm = functools.partial(
             _norm, norm if isinstance(norm, str) else None, arguments=norm_kwargs or {}
         )
+        activation = _activation(act, act_kwargs or {})
+        self.act: Any = activation
+        if self.is_typed and isinstance(activation, torch.nn.Module):
+            self.act = self._for_each_node_type(copy.deepcopy, activation)
         self.convs, self.norms = torch.nn.ModuleList(), torch.nn.ModuleList()
         for layer in range(num_layers):
             ends_model = layer == num_layers - 1 and jk is None
             self._is_conv_to_out = ends_model and out_channels is not None
             inputs = hidden_channels if layer else in_channels
             outputs = self.out_channels if ends_model else hidden_channels
-            self.convs.append(self.init_conv(inputs, outputs, **kwargs))
-            self.norms.append(_norm(None if ends_model else norm, outputs, norm_kwargs or {}))
+            self.convs.append(
+                self._by_type({t: self._conv(t, inputs, outputs, kwargs) for t in self.edge_types})
+            )
+            self.norms.append(
+                self._for_each_node_type(
+                    _norm, None if ends_model else norm, outputs, norm_kwargs or {}
+                )
+            )
         if jk is not None:
             width = hidden_channels * (num_layers if jk == "cat" else 1)
-            self.lin = torch.nn.Linear(width, self.out_channels)
+            self.lin = self._for_each_node_type(torch.nn.Linear, width, self.out_channels)
 
-    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+        """`in_channels` is a pair if a relation's two node types differ in width."""
         raise NotImplementedError
+
+    def _conv(
+        self, key: EdgeType, inputs: int | Mapping[str, int], outputs: int, kwargs: dict[str, Any]
+    ) -> torch.nn.Module:
+        widths: Any = inputs
+        if isinstance(inputs, Mapping):
+            src, dst = (_entry(inputs, name, "in_channels") for name in key[::2])
+            widths = src if src == dst else (src, dst)
+        conv = self.init_conv(widths, outputs, **kwargs)
+        check_relation(key, conv)
+        return conv
+
+    def _by_type(self, modules: Mapping[Any, torch.nn.Module]) -> torch.nn.Module:
+        return ByType(modules, _as_to_hetero_spells) if self.is_typed else [*modules.values()][0]
+
+    def _for_each_node_type(self, make: Callable[..., Any], *arguments: Any) -> torch.nn.Module:
+        return self._by_type({name: make(*arguments) for name in self.node_types})
 
     def reset_parameters(self) -> None:
         for module in self.children():
@@ -79,22 +129,18 @@ class BasicGNN(torch.nn.Module):
 
     def forward(
         self,
-        x: Tensor | Graph,
+        x: Tensor | Mapping[str, Tensor] | Graph,
         edge_index: Any = None,
-        edge_weight: Tensor | None = None,
-        edge_attr: Tensor | None = None,
+        edge_weight: Any = None,
+        edge_attr: Any = None,
         *,
-        num_sampled_nodes_per_hop: Sequence[int] | None = None,
-        num_sampled_edges_per_hop: Sequence[int] | None = None,
-    ) -> Tensor:
+        num_sampled_nodes_per_hop: Any = None,
+        num_sampled_edges_per_hop: Any = None,
+    ) -> Any:
         graph = x if isinstance(x, Graph) else edge_index
         if graph is None:
             raise TypeError("expected a Graph, or features and a Graph or an edge_index")
-        h = features_of(x) if isinstance(x, Graph) else x
-        count = h.shape[0] if isinstance(h, Tensor) else h.rows.shape[0]
-        whole = block_of(graph, count, count)
-        if count != whole.edges.num_src:
-            raise ValueError(f"expected features for {whole.edges.num_src} nodes, not {count}")
+        h = self._features(x)
         per_edge = (
             edge_weight
             if self.supports_edge_weight
@@ -102,50 +148,106 @@ class BasicGNN(torch.nn.Module):
             if self.supports_edge_attr
             else None
         )
-        if per_edge is not None and per_edge.shape[0] != whole.edges.num_edges:
-            raise ValueError(
-                f"expected a row for each of {whole.edges.num_edges} edges, not {per_edge.shape[0]}"
-            )
-        hops = _hops_of(graph, num_sampled_nodes_per_hop, num_sampled_edges_per_hop)
+        per_edge = {} if per_edge is None else self._keyed(per_edge, EDGE_TYPE)
+        wholes = self._whole_blocks(graph, h, per_edge)
+        hops = self._hops(graph, num_sampled_nodes_per_hop, num_sampled_edges_per_hop)
         outputs = []
-        for layer, block in enumerate(self._blocks(whole, hops)):
-            h = self._layer(
-                layer,
-                h,
-                block,
-                None if per_edge is None else leading(per_edge, block.edges.num_edges),
-            )
-            outputs.append(h)
-        return self._join(outputs)
+        for layer, blocks in enumerate(cut_by_layer(wholes, hops, self.num_layers)):
+            outputs.append(self._layer(layer, h, blocks, per_edge))
+            h = outputs[-1]
+        result = {name: self._join(name, [out[name] for out in outputs]) for name in h}
+        return result if self.is_typed else result[NODE_TYPE]
+
+    def _keyed(self, value: Any, sole_key: Any) -> Mapping[Any, Any]:
+        """An argument as a dict by type, which it is already for a typed model."""
+        if self.is_typed != isinstance(value, Mapping):
+            wanted = "a dict by type" if self.is_typed else "no dict: it was made without metadata"
+            raise TypeError(f"the model takes {wanted}, but was given a {type(value).__name__}")
+        return value if self.is_typed else {sole_key: value}
+
+    def _features(self, x: Any) -> _Rows:
+        if not isinstance(x, Graph):
+            given = self._keyed(x, NODE_TYPE)
+            return {name: _entry(given, name, "the features") for name in self.node_types}
+        if self.is_typed:
+            return {name: x.node_set(name).data["x"] for name in self.node_types}
+        return {NODE_TYPE: features_of(x)}
+
+    def _whole_blocks(self, graph: Any, h: _Rows, per_edge: Mapping[EdgeType, Tensor]) -> Blocks:
+        typed_graph = self.is_typed and isinstance(graph, Graph)
+        relations = graph.relations if typed_graph else self._keyed(graph, EDGE_TYPE)
+        counts = {n: (x if isinstance(x, Tensor) else x.rows).shape[0] for n, x in h.items()}
+        wholes = {}
+        for key in self.edge_types:
+            src, _, dst = key
+            wholes[key] = block_of(_entry(relations, key, "the edges"), counts[src], counts[dst])
+            edges = wholes[key].edges
+            for name, count in [(src, edges.num_src)] + [(dst, edges.num_dst)] * (src != dst):
+                if counts[name] != count:
+                    kind = f" {name!r}" * self.is_typed
+                    raise ValueError(
+                        f"expected features for {count}{kind} nodes, not {counts[name]}"
+                    )
+            if key in per_edge and (rows := per_edge[key].shape[0]) != edges.num_edges:
+                raise ValueError(f"expected a row for each of {edges.num_edges} edges, not {rows}")
+        return wholes
+
+    def _hops(self, graph: Any, node_counts: Any, edge_counts: Any) -> Hops | None:
+        if (node_counts is None) != (edge_counts is None):
+            raise TypeError("give the counts of both nodes and edges for each hop")
+        if node_counts is not None:
+            return Hops(self._keyed(node_counts, NODE_TYPE), self._keyed(edge_counts, EDGE_TYPE))
+        hops = hops_of(graph)
+        if hops is None or self.is_typed:
+            return hops
+        nodes, edges = graph.node_set().node_type, graph.relation().edge_type
+        return Hops({NODE_TYPE: hops.nodes[nodes]}, {EDGE_TYPE: hops.edges[edges]})
 
     def _layer(
-        self, layer: int, x: Tensor | TableRows, block: Block, per_edge: Tensor | None
-    ) -> Tensor:
-        """One layer with what follows it. The destinations are the leading sources."""
-        conv, norm = self.convs[layer], self.norms[layer]
+        self, layer: int, x: _Rows, blocks: Blocks, per_edge: Mapping[EdgeType, Tensor]
+    ) -> dict[str, Tensor]:
+        """One layer with what follows it. A type's destinations are its leading sources."""
         activated = layer < self.num_layers - 1 or self.jk_mode is not None
-        dropout = self.dropout.p if activated and self.dropout.training else 0.0
-        plain = type(self.act) is torch.nn.ReLU and type(norm) is torch.nn.Identity and dropout < 1
-        plain = plain and not any(is_hooked(module) for module in (norm, self.dropout, self.act))
-        out = None
-        # A subclass of a layer may have its own forward.
-        if isinstance(conv, Conv) and type(conv) in (SAGEConv, GCNConv) and per_edge is None:
-            finishes = activated and plain
-            out = conv.forward_fused(x, block, finishes, dropout if finishes else 0.0)
-            activated = activated and not (finishes and out is not None)
-        if out is None:
-            out = conv(
-                x if isinstance(x, Tensor) else x.gather(),
-                block,
-                *([] if per_edge is None else [per_edge]),
-            )
-        if activated:
-            for step in (self.act, norm) if self.act_first else (norm, self.act):
-                out = step(out)
-            out = self.dropout(out)
+        results = []
+        for key, block in blocks.items():
+            conv, out = of_type(self.convs[layer], key), None
+            # A subclass of a layer may have its own forward.
+            fusable = type(conv) in (SAGEConv, GCNConv) and key not in per_edge
+            if fusable and key[0] == key[2]:
+                finishes = activated and len(blocks) == 1 and self._is_plain_relu(layer, key[2])
+                dropout = self.dropout.p if finishes and self.dropout.training else 0.0
+                out = conv.forward_fused(x[key[0]], block, finishes, dropout)
+                activated = activated and not (finishes and out is not None)
+            if out is None:
+                features = share_of(key, x, block)
+                out = conv(
+                    features.gather() if isinstance(features, TableRows) else features,
+                    block,
+                    *([share_of(key, per_edge, block)] if key in per_edge else []),
+                )
+            results.append((key, out))
+        joined = join_by_destination(results, self.relation_aggr)
+        if not activated:
+            return joined
+        return {name: self._activate(layer, name, out) for name, out in joined.items()}
+
+    def _is_plain_relu(self, layer: int, node_type: str) -> bool:
+        """Whether a kernel can stand for what follows the layer."""
+        act, norm = of_type(self.act, node_type), of_type(self.norms[layer], node_type)
+        return (
+            type(act) is torch.nn.ReLU
+            and type(norm) is torch.nn.Identity
+            and not (self.dropout.training and self.dropout.p == 1)
+            and not any(is_hooked(module) for module in (norm, self.dropout, act))
+        )
+
+    def _activate(self, layer: int, node_type: str, out: Tensor) -> Tensor:
+        act, norm = of_type(self.act, node_type), of_type(self.norms[layer], node_type)
+        for step in (act, norm, self.dropout) if self.act_first else (norm, act, self.dropout):
+            out = step(out)
         return out
 
-    def _join(self, outputs: list[Tensor]) -> Tensor:
+    def _join(self, node_type: str, outputs: list[Tensor]) -> Tensor:
         """The model's result from each layer's, which differs from the last only with `jk`."""
         if self.jk_mode is None:
             return outputs[-1]
@@ -154,31 +256,14 @@ class BasicGNN(torch.nn.Module):
             joined = torch.cat(outputs, -1)
         else:
             joined = torch.stack(outputs, -1).max(-1)[0] if self.jk_mode == "max" else outputs[-1]
-        result: Tensor = self.lin(joined)
+        result: Tensor = of_type(self.lin, node_type)(joined)
         return result
-
-    def _blocks(
-        self, whole: Block, hops: tuple[Sequence[int], Sequence[int]] | None
-    ) -> list[Block]:
-        if hops is None:
-            return [whole] * self.num_layers
-        node_counts, edge_counts = hops
-        if len(edge_counts) != self.num_layers:
-            raise ValueError(
-                f"the model has {self.num_layers} layers, but the batch has {len(edge_counts)} "
-                "hops: give the loader one fan-out for each layer"
-            )
-        sizes = [
-            (sum(node_counts[: hop + 1]), sum(node_counts[:hop]), sum(edge_counts[:hop]))
-            for hop in range(self.num_layers, 0, -1)
-        ]
-        return [Block(whole.edges.prefix(*size), whole.sampled) for size in sizes]
 
 
 class GraphSAGE(BasicGNN):
     """A stack of `SAGEConv`, to which further keyword arguments go."""
 
-    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> torch.nn.Module:
         return SAGEConv(in_channels, out_channels, **kwargs)
 
 
@@ -187,8 +272,8 @@ class GCN(BasicGNN):
 
     supports_edge_weight = True
 
-    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
-        return GCNConv(in_channels, out_channels, **kwargs)
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+        return GCNConv(_one_width(in_channels), out_channels, **kwargs)
 
 
 class GAT(BasicGNN):
@@ -197,7 +282,7 @@ class GAT(BasicGNN):
 
     supports_edge_attr = True
 
-    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> torch.nn.Module:
         layer = GATv2Conv if kwargs.pop("v2", False) else GATConv
         heads = kwargs.pop("heads", 1)
         concat = kwargs.pop("concat", True) and not self._is_conv_to_out
@@ -210,10 +295,11 @@ class GAT(BasicGNN):
 class GIN(BasicGNN):
     """A stack of `GINConv`, each with a perceptron of two layers."""
 
-    def init_conv(self, in_channels: int, out_channels: int, **kwargs: Any) -> torch.nn.Module:
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> torch.nn.Module:
         between = self._make_norm(out_channels)
         return GINConv(
-            _Perceptron(in_channels, out_channels, self.act, self.act_first, between), **kwargs
+            _Perceptron(_one_width(in_channels), out_channels, self.act, self.act_first, between),
+            **kwargs,
         )
 
 
@@ -246,16 +332,34 @@ class BatchNorm(torch.nn.Module):
         return out
 
 
-def _hops_of(
-    graph: Any, node_counts: Sequence[int] | None, edge_counts: Sequence[int] | None
-) -> tuple[Sequence[int], Sequence[int]] | None:
-    if node_counts is not None and edge_counts is not None:
-        return node_counts, edge_counts
-    if node_counts is not None or edge_counts is not None:
-        raise TypeError("give the counts of both nodes and edges for each hop")
-    if isinstance(graph, Graph) and graph.relation().drawn_from is not None:
-        return graph.node_set().num_sampled_nodes, graph.relation().num_sampled_edges
-    return None
+def _relations(metadata: Metadata, num_layers: int) -> list[EdgeType]:
+    edge_types: list[EdgeType] = [(src, name, dst) for src, name, dst in metadata[1]]
+    if not edge_types:
+        raise ValueError("the metadata has no relation")
+    reached = {dst for _, _, dst in edge_types}
+    for src, _, _ in edge_types:
+        if num_layers > 1 and src not in reached:
+            raise ValueError(
+                f"no relation leads to {src!r}, so it has no input for a second layer: "
+                "use the metadata of graph.to_undirected()"
+            )
+    return edge_types
+
+
+def _one_width(in_channels: int | tuple[int, int]) -> int:
+    if isinstance(in_channels, tuple):
+        raise ValueError(f"this model needs one width at both ends of an edge, not {in_channels}")
+    return in_channels
+
+
+def _as_to_hetero_spells(key: str | EdgeType) -> str:
+    return re.sub("[ :-]", "_", key if isinstance(key, str) else "__".join(key))
+
+
+def _entry(values: Mapping[Any, Any], key: Any, what: str) -> Any:
+    if key not in values:
+        raise NotFoundError(f"the model needs {key!r} in {what}, which has only {list(values)}")
+    return values[key]
 
 
 def _activation(act: Any, arguments: dict[str, Any]) -> Callable[[Tensor], Tensor]:
