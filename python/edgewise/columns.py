@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import re
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,23 @@ if TYPE_CHECKING:
     import torch
 
     from edgewise._core import ColumnParts, Strings
+
+
+_DECLARED_TYPE = re.compile(
+    r"(?is)(.+):(bool|boolean|byte|short|int|long|float|double|string|date|datetime)"
+    r"(\((single|set)\))?(\[\])?"
+)
+
+
+def split_header(header: str) -> tuple[str, str]:
+    """A name, and the type that a header such as Neptune's `runways:int` declares, if any."""
+    typed = _DECLARED_TYPE.fullmatch(header)
+    return (typed[1], typed[2].lower()) if typed else (header, "")
+
+
+def plain_name(header: str) -> str:
+    """What all spellings of a column's name have in common."""
+    return split_header(header)[0].casefold()
 
 
 class Kind(enum.IntEnum):

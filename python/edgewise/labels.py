@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
-from edgewise.columns import Column, Kind
+from edgewise.columns import Column, Kind, plain_name
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
 from edgewise.parts import NodeSet
@@ -104,7 +104,7 @@ def _stored_name(nodes: NodeSet, name: str) -> str:
     if name in nodes.data:
         return name
     for known in (*nodes.data, *nodes.feature_names):
-        if known.casefold() == name.casefold():
+        if plain_name(known) == plain_name(name):
             return known
     raise NotFoundError(
         f"node type {nodes.node_type!r} has no column {name!r}, "

@@ -8,7 +8,6 @@ import typer
 from typer.core import TyperCommand
 
 from edgewise.cli.inspecting import abridged, count_of
-from edgewise.graph import EDGE_TYPE, NODE_TYPE
 from edgewise.tables.importing import Imported, import_tables
 from edgewise.tables.options import (
     Decimal,
@@ -68,6 +67,8 @@ def import_(
     undirected: Annotated[
         bool, typer.Option("--undirected", help="Add the reverse edges that are missing.")
     ] = False,
+    node_type: Annotated[Names, _role("The column of each node's type.")] = None,
+    edge_type: Annotated[Names, _role("The column of each edge's relation.")] = None,
     id: Annotated[
         Names,
         typer.Option(
@@ -107,23 +108,22 @@ def import_(
     if not nodes and not edges:
         raise ValueError("give the tables to import with --nodes and --edges")
 
-    node_files = {key[0]: files for key, files in _by_type(nodes, (NODE_TYPE,)).items()}
-    edge_files = _by_type(edges, EDGE_TYPE)
-    edge_tables = edge_files[EDGE_TYPE] if list(edge_files) == [EDGE_TYPE] else edge_files
-    _report(import_tables(node_files, edge_tables, options, store), store)
+    node_files = {key and key[0]: files for key, files in _by_type(nodes, "TYPE").items()}
+    _report(import_tables(node_files, _by_type(edges, "SRC:RELATION:DST"), options, store), store)
 
 
-def _by_type(arguments: Names, default: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
-    files: dict[tuple[str, ...], list[str]] = {}
+def _by_type(arguments: Names, form: str) -> dict[tuple[str, ...] | None, list[str]]:
+    """The files that came without a type are under None."""
+    files: dict[tuple[str, ...] | None, list[str]] = {}
     for argument in arguments or ():
         prefix, equals, path = argument.partition("=")
         key = tuple(prefix.split(":"))
         if not equals or os.path.exists(argument) or os.sep in prefix:
-            key, path = default, argument
-        elif len(key) != len(default) or not all(key):
-            form = "TYPE=FILE" if len(default) == 1 else "SRC:RELATION:DST=FILE"
-            raise ValueError(f"{argument!r} is not a file, and not of the form {form}")
-        files.setdefault(key, []).append(path)
+            files.setdefault(None, []).append(argument)
+        elif len(key) == len(form.split(":")) and all(key):
+            files.setdefault(key, []).append(path)
+        else:
+            raise ValueError(f"{argument!r} is not a file, and not of the form {form}=FILE")
     return files
 
 

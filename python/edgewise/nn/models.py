@@ -118,7 +118,9 @@ class BasicGNN(torch.nn.Module):
         return conv
 
     def _by_type(self, modules: Mapping[Any, torch.nn.Module]) -> torch.nn.Module:
-        return ByType(modules, _as_to_hetero_spells) if self.is_typed else [*modules.values()][0]
+        if self.is_typed:
+            return ByType(modules, _as_to_hetero_spells)
+        return next(iter(modules.values()))
 
     def _for_each_node_type(self, make: Callable[..., Any], *arguments: Any) -> torch.nn.Module:
         return self._by_type({name: make(*arguments) for name in self.node_types})

@@ -17,7 +17,8 @@ def from_tables(
 
     A table is the path of a CSV, TSV, Parquet or JSON Lines file, gzipped or not, or an object with
     `__arrow_c_stream__`, such as a pandas, Polars or PyArrow table. A list of them is read as one.
-    For several types, pass `nodes={type: table}` and `edges={(src, relation, dst): table}`.
+    For several types, pass `nodes={type: table}` and `edges={(src, relation, dst): table}`, or
+    name the columns that hold each row's type with `node_type` and `edge_type`.
 
     With a `store` the graph is saved there too, which is faster than saving it afterwards.
 

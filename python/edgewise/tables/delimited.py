@@ -81,6 +81,8 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         commented = []
 
     has_header = options.header
+    if has_header is None and _names_given_columns(first, options, edges):
+        has_header = True
     if has_header is None:
         if any(map(names.is_known, first)):  # files that were joined repeat their header
             below = [row for row in below if row != first]
@@ -95,6 +97,11 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
     return Layout(
         delimiter, aligned, columns, bool(has_header), len(skipped) + start, titles, size, untidy
     )
+
+
+def _names_given_columns(row: Row, options: Options, edges: bool) -> bool:
+    roles = (*options.roles(edges), "edge_type" if edges else "node_type")
+    return any(name in row for role in roles for name in options.names(role) if name)
 
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:

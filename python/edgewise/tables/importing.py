@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, get_args
-
-import numpy as np
 
 from edgewise import _core
 from edgewise.columns import Column, Kind
@@ -19,6 +16,7 @@ from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
 from edgewise.labels import CANDIDATES, FILLED, has_stray_minus_one, without_classes
 from edgewise.parts import NodeSet
+from edgewise.tables.names import place_of
 from edgewise.tables.options import (
     EDGE_ROLES,
     NODE_ROLES,
@@ -28,13 +26,13 @@ from edgewise.tables.options import (
     UnknownNodes,
 )
 from edgewise.tables.roles import Plan, Role, find_roles
-from edgewise.tables.sources import Opener, Table, is_path
+from edgewise.tables.slips import odd_ids, suspicions
+from edgewise.tables.sources import Opener, Stream, Table, is_path
+from edgewise.tables.splitting import Splitter, TypeKey, type_column
 
-TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
-
+_UNTYPED_NODES: TypeKey = ("",)
+_UNTYPED_EDGES: TypeKey = ("", "", "")
 _OPENED_AT_ONCE = 4
-_SAMPLED_IDS = 1000  # at each end of a type
-_FEW_WORDS = 4
 _FILL_NOTE = re.compile(r"node type '(.*?)', column '(.*)': filled ")  # of src/ingest/features.c
 _NA_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 _REMEDIES = {
@@ -58,28 +56,29 @@ class Imported:
 
 def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None = None) -> Imported:
     """With a `store`, the graph is also saved there."""
-    sources = _sources_by_type(nodes, edges)
+    given = _sources_by_type(nodes, edges)
     if store is not None:
         _core.store_check_target(os.fsencode(store))
-    node_keys: list[TypeKey] = [key for key in sources if len(key) == 1]
-    edge_keys: list[TypeKey] = [key for key in sources if len(key) == 3]
-    edges_add_nodes = options.unknown_nodes == "add" or any(
-        (node_type,) not in sources for key in edge_keys for node_type in key[::2]
-    )
-    any_files = any(is_path(source) for listed in sources.values() for source in listed)
+    any_files = any(is_path(source) for listed in given.values() for source in listed)
     with (
         _plain_errors(),
         closing(Opener(options, any_files)) as opener,
         ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
         opener.interrupted_on_error(),
     ):
-        job = _Import(sources, options, opener, background)
+        job = _Import(given, options, opener, background)
+        node_keys: list[TypeKey] = [key for key in job.sources if len(key) == 1]
+        edge_keys: list[TypeKey] = [key for key in job.sources if len(key) == 3]
+        edges_add_nodes = options.unknown_nodes == "add" or any(
+            (node_type,) not in node_keys for key in edge_keys for node_type in key[::2]
+        )
         job.read(node_keys + edge_keys * edges_add_nodes)
         graph = job.finish_nodes()
         # The disk takes the nodes while the edges are being read.
         if store is not None:
             writer = background.submit(_core.store_begin, to_parts(graph), os.fsencode(store))
         job.read(edge_keys * (not edges_add_nodes))
+        job.read_edges_by_their_ids(graph)
         relations = from_parts(_core.importer_finish(job.importer)).relations
         graph = Graph.assemble(graph.node_sets.values(), relations.values(), graph.gdata)
         if options.undirected:
@@ -91,9 +90,8 @@ def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None =
 
 class _Import:
     def __init__(
-        self, sources: dict[TypeKey, list[Any]], options: Options, opener: Opener, pool: Executor
+        self, given: dict[TypeKey, list[Any]], options: Options, opener: Opener, pool: Executor
     ):
-        self.sources = sources
         self.options = options
         self.opener = opener
         self.notes: list[str] = []
@@ -105,39 +103,93 @@ class _Import:
         )
         self.firsts: dict[TypeKey, Table] = {}
         self.plans: dict[TypeKey, Plan] = {}
+        self.splitter = Splitter(opener, options, self.notes)
         # Files open side by side and at once, so that a mistake in a role waits for no long read.
         # A user's streams take turns, as they may share a connection.
-        files = {k: pool.submit(self._open, k, 0) for k in sources if is_path(sources[k][0])}
-        for key, opening in files.items():
-            self._plan(key, opening.result())
+        files = {k: pool.submit(self._prepare, k, v, 0) for k, v in given.items() if is_path(v[0])}
+        for key, listed in given.items():
+            listed[0] = files[key].result() if key in files else self._prepare(key, listed, 0)
+        from_files = [given[key][0] for key in files]
+        self.sources: dict[TypeKey, list[Any]] = {}
+        self.edges_of_unknown_types: list[Stream] = []
+        self._settle_types(given)
+        firsts = {k: v[0] for k, v in self.sources.items() if v[0] in from_files}
+        for key, first in zip(firsts, pool.map(opener.start, firsts.values()), strict=True):
+            self._plan(key, first)
+
+    def _prepare(self, key: TypeKey, listed: list[Any], number: int) -> Stream:
+        name = f"the {'edge' if len(key) == 3 else 'node'} table"
+        if key not in ((NODE_TYPE,), EDGE_TYPE, _UNTYPED_NODES, _UNTYPED_EDGES):
+            name += f" {':'.join(key)}"
+        if len(listed) > 1:
+            name += f" {number + 1}"
+        return self.opener.prepare(listed[number], name, len(key) == 3)
+
+    def _settle_types(self, given: dict[TypeKey, list[Any]]) -> None:
+        """Finds the types of the tables that came without, as far as that needs no ids."""
+
+        def streams(key: TypeKey) -> list[Stream]:
+            return [self._prepare(key, given[key], number) for number in range(len(given[key]))]
+
+        splits_nodes, splits_edges = (
+            _has_type_column(given.get(key), self.options, len(key) == 3)
+            for key in (_UNTYPED_NODES, _UNTYPED_EDGES)
+        )
+        typed_edges = [key for key in given if len(key) == 3 and key != _UNTYPED_EDGES]
+        for key, listed in given.items():
+            found = {key: listed}
+            if key == _UNTYPED_NODES:
+                found = (
+                    self.splitter.nodes(streams(key)) if splits_nodes else {(NODE_TYPE,): listed}
+                )
+            elif key == _UNTYPED_EDGES:
+                ends = _sole_end_type([k[0] for k in self.sources if len(k) == 1], typed_edges)
+                if ends is None:
+                    found, self.edges_of_unknown_types = {}, streams(key)
+                elif splits_edges:
+                    found = self.splitter.edges(streams(key), ends)
+                else:
+                    found = {(ends, EDGE_TYPE[1], ends): listed}
+            for own, tables in found.items():
+                self.sources.setdefault(own, []).extend(tables)
 
     def _plan(self, key: TypeKey, first: Table) -> None:
         self.firsts[key] = first
         self.plans[key] = find_roles(first, self.options, len(key) == 3)
-        if len(self.plans) == len(self.sources):
+        if len(self.plans) == len(self.sources) and not self.edges_of_unknown_types:
             _check_names_were_found(self.plans, self.options)
-
-    def _open(self, key: TypeKey, number: int) -> Table:
-        name = f"the {'edge' if len(key) == 3 else 'node'} table"
-        if key not in ((NODE_TYPE,), EDGE_TYPE):
-            name += f" {':'.join(key)}"
-        if len(self.sources[key]) > 1:
-            name += f" {number + 1}"
-        return self.opener.open(self.sources[key][number], name, len(key) == 3)
 
     def read(self, keys: list[TypeKey]) -> None:
         for key in keys:
-            if key not in self.plans:
-                self._plan(key, self._open(key, 0))
-            plan = self.plans[key]
-            for number in range(len(self.sources[key])):
-                table = self._open(key, number) if number else self.firsts[key]
-                self.notes += table.notes
-                _core.importer_add(
-                    self.importer, table.handle, plan.uses_in(table, self.options), *key
+            listed = self.sources[key]
+            for number in range(len(listed)):
+                is_open = key in self.firsts and self.firsts[key].handle is not None
+                table = (
+                    self.firsts[key]
+                    if is_open
+                    else self.opener.start(self._prepare(key, listed, number))
                 )
-                table.close()
-            self.notes += plan.notes
+                if key not in self.plans:
+                    self._plan(key, table)
+                self._add(key, table)
+            self.notes += [note for note in self.plans[key].notes if note not in self.notes]
+
+    def _add(self, key: TypeKey, table: Table) -> None:
+        self.notes += table.notes
+        uses = self.plans[key].uses_in(table, self.options)
+        try:
+            _core.importer_add(self.importer, table.handle, uses, *key)
+        except (ValueError, NotFoundError) as error:
+            table.close()
+            raise type(error)(self.splitter.with_source_rows(str(error))) from None
+        table.close()
+
+    def read_edges_by_their_ids(self, nodes: Graph) -> None:
+        if streams := self.edges_of_unknown_types:
+            found = self.splitter.edges(streams, nodes)
+            self.sources |= found
+            self.read(list(found))
+            _check_names_were_found(self.plans, self.options)
 
     def finish_nodes(self) -> Graph:
         graph = from_parts(_core.importer_finish_nodes(self.importer))
@@ -146,10 +198,10 @@ class _Import:
             if len(key) == 1:
                 nodes = graph.node_set(key[0])
                 self.notes += _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
-                self.notes += _suspicions(nodes, plan)
+                self.notes += suspicions(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]
         for nodes in graph.node_sets.values():
-            self.notes += _odd_ids(nodes, self._id_columns(nodes.node_type))
+            self.notes += odd_ids(nodes, self._id_columns(nodes.node_type))
         if any(len(key) == 1 for key in self.sources):
             tableless = [name for name in graph.node_types if (name,) not in self.sources]
             self.notes += [
@@ -169,27 +221,50 @@ class _Import:
 
 
 def _sources_by_type(nodes: Any, edges: Any) -> dict[TypeKey, list[Any]]:
-    def by_type(given: Any, default: Any) -> Mapping[Any, Any]:
-        return {} if given is None else given if isinstance(given, Mapping) else {default: given}
+    def by_type(given: Any) -> Mapping[Any, Any]:
+        return {} if given is None else given if isinstance(given, Mapping) else {None: given}
 
     sources: dict[TypeKey, Any] = {}
-    for node_type, given in by_type(nodes, NODE_TYPE).items():
-        if not isinstance(node_type, str):
+    for node_type, given in by_type(nodes).items():
+        if node_type is not None and not (isinstance(node_type, str) and node_type):
             raise TypeError(f"a node type is a string, not {node_type!r}")
-        sources[node_type,] = given
-    node_types = [name for (name,) in sources] or [NODE_TYPE]
-    if len(node_types) > 1 and edges is not None and not isinstance(edges, Mapping):
-        raise ValueError(f"with the node types {node_types}, edges need their types too")
-    for triple, given in by_type(edges, (node_types[0], EDGE_TYPE[1], node_types[0])).items():
-        if not (isinstance(triple, tuple) and [type(name) for name in triple] == [str] * 3):
+        sources[(node_type,) if node_type else _UNTYPED_NODES] = given
+    for triple, given in by_type(edges).items():
+        if triple is not None and not (
+            isinstance(triple, tuple) and [type(name) for name in triple] == [str] * 3
+        ):
             raise TypeError(
                 f"an edge type is (source type, relation, destination type), not {triple!r}"
             )
-        sources[triple] = given
+        sources[triple or _UNTYPED_EDGES] = given
     listed = {k: list(v) if isinstance(v, list | tuple) else [v] for k, v in sources.items()}
     if not listed or not all(listed.values()):
         raise ValueError("there is no table to import")
     return listed
+
+
+def _has_type_column(listed: list[Any] | None, options: Options, edges: bool) -> bool:
+    """Going by the first of the tables that came without a type."""
+    kind = "edge" if edges else "node"
+    header, named = listed[0].header if listed else [], options.names(f"{kind}_type")
+    # A stream that does not show its names is searched when it is read.
+    found = bool(listed and named and not header) or any(
+        place_of(name, header) is not None for name in named
+    )
+    if named and not found:
+        raise NotFoundError(
+            f"no {kind} table without a type of its own has the column {named[0]!r} that "
+            f"--{kind}-type names"
+        )
+    return found or type_column(header, options, edges) is not None
+
+
+def _sole_end_type(with_tables: list[str], typed_edges: Sequence[TypeKey]) -> str | None:
+    """The node type at both ends of the edges that came without types, unless ids must show it."""
+    if not with_tables or (typed_edges and NODE_TYPE in with_tables):
+        return NODE_TYPE
+    others = {*with_tables, *(name for key in typed_edges for name in key[::2])}
+    return with_tables[0] if len(others) == 1 else None
 
 
 def _check_names_were_found(plans: dict[TypeKey, Plan], options: Options) -> None:
@@ -247,35 +322,3 @@ def _finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) 
         label = columns["y"]
         columns[plan.label] = Column(label.values, label.kind, label.strings)
     return notes
-
-
-def _suspicions(nodes: NodeSet, plan: Plan) -> Iterator[str]:
-    """What is imported as it stands, but is more often a slip of the spreadsheet."""
-    classes: dict[str, str] = {}
-    for name in nodes.data.raw["y"].names if plan.label else ():
-        twin = classes.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(". "), name)
-        if twin != name:
-            yield f"{plan.table}: the labels {twin!r} and {name!r} are different classes"
-    if nodes.num_nodes and nodes.ids.are_text:
-        last = nodes.ids.id_of(nodes.num_nodes - 1).item()
-        if last.casefold() in ("total", "totals", "grand total", "sum"):
-            yield f"{plan.table}: the last row, {last!r}, is a node; remove it if it is a sum"
-
-
-def _odd_ids(nodes: NodeSet, headers: list[str]) -> Iterator[str]:
-    """Ids that a row of units, a second header, a closing comment or a float column has left."""
-    if not nodes.ids.are_text:
-        return
-    about = f"node type {nodes.node_type!r}"
-    first = np.arange(min(nodes.num_nodes, _SAMPLED_IDS))
-    sample = nodes.ids.id_of(np.union1d(first, nodes.num_nodes - 1 - first)).tolist()
-    words = [id for id in sample if not re.fullmatch(r"-?\d+", id)]
-    if whole := next((id for id in words if re.fullmatch(r"-?\d+\.0", id)), None):
-        yield f"{about}: ids such as {whole!r} are text, and not the id {whole[:-2]}"
-    elif repeated := [name for name in headers if nodes.ids.find(name) >= 0]:
-        yield f"{about} has the id {repeated[0]!r}; remove its row if that repeats the header"
-    elif 0 < len(words) <= min(_FEW_WORDS, len(sample) - len(words)):
-        yield (
-            f"{about} has the id {words[0]!r} among numbers; "
-            "remove its row if that holds units or a comment"
-        )

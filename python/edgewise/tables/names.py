@@ -42,6 +42,16 @@ def key_of(name: str) -> str:
     return "_".join(word for word in _WORD_BREAK.split(name) if word).casefold()
 
 
+def place_of(name: str, columns: list[str]) -> int | None:
+    """The column that a user's name stands for: exactly, in another case, or by its words."""
+    spellings = [
+        (name, columns),
+        (name.casefold(), [column.casefold() for column in columns]),
+        (key_of(name) or name, [key_of(column) for column in columns]),
+    ]
+    return next((known.index(own) for own, known in spellings if own in known), None)
+
+
 def is_known(name: str) -> bool:
     """Whether it is a name that some role is found by, and so surely a header's."""
     key = key_of(name)

@@ -23,6 +23,8 @@ SHARED_ROLES = ("time", "keep", "ignore")
 class Options:
     """docs/import.md describes each. A role applies to every table that has a column so named."""
 
+    node_type: Names = None
+    edge_type: Names = None
     id: Names = None
     src: Names = None
     dst: Names = None
@@ -64,6 +66,11 @@ class Options:
             raise ValueError(f"the delimiter must be one character, not {self.delimiter!r}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"cannot skip {self.skip_rows} rows")
+
+    @staticmethod
+    def roles(edges: bool) -> tuple[str, ...]:
+        """Those that the columns of an edge table, or of a node table, can be given."""
+        return (*(EDGE_ROLES if edges else NODE_ROLES), *SHARED_ROLES)
 
     def names(self, role: str) -> list[str]:
         """The columns that the user gave this role."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from edgewise.labels import Y_AS_FEATURE, Y_AS_LABEL
 from edgewise.tables import names
-from edgewise.tables.options import EDGE_ROLES, NODE_ROLES, SHARED_ROLES, Options
+from edgewise.tables.options import Options
 from edgewise.tables.sources import Survey, Table
 
 EXTRA = "extra"  # the matrix of numbers that are kept but are not features
@@ -90,10 +90,21 @@ def find_roles(table: Table, options: Options, edges: bool) -> Plan:
     return finder.plan
 
 
+def find_key_columns(table: Table, options: Options, edges: bool) -> list[int]:
+    """The places of the source and the destination, or of the id."""
+    finder = _Finder(table, options, edges)
+    if edges:
+        finder.find_ends()
+    else:
+        finder.find_id()
+    return [use.column for use in finder.plan.uses]
+
+
 class _Finder:
     def __init__(self, table: Table, options: Options, edges: bool):
         self.table = table
         self.edges = edges
+        self.date_format = options.date_format
         self.keys = [names.key_of(column.name) for column in table.columns]
         self.plan = Plan(table.name, [column.name for column in table.columns])
         _check_distinct([name for name in self.plan.columns if name], table.name)
@@ -101,7 +112,7 @@ class _Finder:
         self.reserved = {self.matrix, EXTRA, *(() if edges else ("y", Y_AS_LABEL, Y_AS_FEATURE))}
 
         self.given: dict[int, str] = {}  # the roles that the user gave
-        for role in (*(EDGE_ROLES if edges else NODE_ROLES), *SHARED_ROLES):
+        for role in options.roles(edges):
             for name in options.names(role):
                 self._give(role, name)
         listed = options.edge_features if edges else options.features
@@ -111,12 +122,7 @@ class _Finder:
         self.free = [n for n in range(len(self.keys)) if self.given.get(n) != "ignore"]
 
     def _give(self, role: str, name: str) -> None:
-        spellings = [
-            (name, self.plan.columns),
-            (name.casefold(), [column.casefold() for column in self.plan.columns]),
-            (names.key_of(name) or name, self.keys),
-        ]
-        place = next((known.index(own) for own, known in spellings if own in known), None)
+        place = names.place_of(name, self.plan.columns)
         if place is None:
             return
         self.plan.matched.add((role, name))
@@ -294,7 +300,7 @@ class _Finder:
     def _kind(self, column: Survey) -> Role:
         """What its values are. Most of them decide, so that a stray one is an error."""
         seen = column.seen
-        if column.textual and not self.table.untyped:
+        if column.declared_text or (column.textual and not self.table.untyped):
             return Role.TEXT
         if column.numeric or 2 * (seen.numbers + seen.lists) > sum(seen):
             return Role.FEATURE
@@ -316,7 +322,7 @@ class _Finder:
             if given == "features":
                 self._take(place, Role.FEATURE, matrix=self.matrix)
             elif given == "time":
-                self._take(place, Role.TIME)
+                self._take(place, Role.IDENTIFIER if self._counts_time(column) else Role.TIME)
             elif given == "keep" and column.textual:
                 self._take(place, Role.IDENTIFIER)
             elif kind != Role.FEATURE:
@@ -333,8 +339,12 @@ class _Finder:
                     place, Role.FEATURE, f"{column.name}_column" if key == "y" else None, EXTRA
                 )
 
+    def _counts_time(self, column: Survey) -> bool:
+        """Whole numbers may be seconds, days or years, so they are kept as they are."""
+        return not self.date_format and 0 < column.seen.integers == sum(column.seen)
+
     def _explain_text(self, column: Survey, kind: Role) -> None:
-        if kind != Role.TEXT or not self.table.untyped or not column.name:
+        if kind != Role.TEXT or not self.table.untyped or column.declared_text or not column.name:
             return
         if not sum(column.seen):
             cause = "it has no value in its first rows; if it holds numbers, list it in --features"

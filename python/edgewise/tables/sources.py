@@ -13,12 +13,14 @@ import shutil
 import stat
 import tempfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from edgewise import _core
+from edgewise.columns import split_header
 from edgewise.tables.delimited import find_layout
 from edgewise.tables.options import Options
 from edgewise.threads import get_num_threads
@@ -52,7 +54,7 @@ class Seen(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """ew_survey."""
+    """ew_survey, and whether the header says that the column is text."""
 
     name: str
     readable: bool
@@ -61,18 +63,31 @@ class Survey(NamedTuple):
     seen: Seen
     list_length: int
     example: str
+    declared_text: bool
 
 
-@dataclass
+@dataclass(eq=False)
 class Stream:
     """A source that is ready to be read."""
 
-    capsule: Any  # of an ArrowArrayStream
+    rows: Any  # with __arrow_c_stream__
     expected_rows: int = 0
-    columns: list[str] | None = None  # where the stream's own names may have been changed
+    columns: list[str] = field(
+        default_factory=list
+    )  # where the stream's own names may have been changed
     untyped: bool = False  # numbers and times come as text
     trim: bool = False
     notes: list[str] = field(default_factory=list)
+    name: str = ""
+    in_database: bool = False  # the rows are a query of the import's own database
+    resources: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def header(self) -> list[str]:
+        """The columns' names, where they are known without using the stream up."""
+        schema = getattr(self.rows, "schema", None) if not self.columns else None
+        known = self.columns or getattr(schema, "names", None)
+        return [*map(str, known if isinstance(known, list) else getattr(self.rows, "columns", ()))]
 
 
 @dataclass
@@ -108,26 +123,51 @@ class Opener:
                     cursor.interrupt()
             raise
 
-    def open(self, source: Any, default_name: str, edges: bool) -> Table:
-        """Starts to read a path or an object that gives an Arrow stream, and surveys it."""
+    def cursor(self) -> DuckDBPyConnection:
+        self._database = self._database or self._resources.enter_context(connect())
+        cursor = self._resources.enter_context(self._database.cursor())
+        self._cursors.append(cursor)
+        return cursor
+
+    def prepare(self, source: Any, default_name: str, edges: bool) -> Stream:
+        """The stream of a path or of an object that gives one, with no row taken from it."""
+        if isinstance(source, Stream):
+            return source
+        if not is_path(source):
+            return _read_object(source, default_name)
+        name, cursor = os.path.expanduser(os.fsdecode(source)), self.cursor()
         resources = self._resources.enter_context(ExitStack())
-        if self._database is not None and is_path(source):
-            name = os.path.expanduser(os.fsdecode(source))
-            cursor = resources.enter_context(self._database.cursor())
-            self._cursors.append(cursor)
-            stream = _read_file(cursor, name, self._options, edges, resources)
-        else:
-            name, stream = default_name, _read_object(source, default_name)
-        about = stream.expected_rows, stream.trim, self._options.date_format
-        handle = _core.table_open(stream.capsule, os.fsencode(name), *about)
-        table = Table(name, handle, [], stream.untyped, stream.notes, resources.close)
+        resources.enter_context(cursor)
+        stream = _read_file(cursor, name, self._options, edges, resources)
+        return replace(stream, name=name, in_database=True, resources=resources)
+
+    def start(self, stream: Stream) -> Table:
+        """Starts to read it, and surveys it."""
+        resources = self._resources.enter_context(ExitStack())
+        resources.enter_context(stream.resources)
+        about = os.fsencode(stream.name), stream.expected_rows, stream.trim
+        handle = _core.table_open(_capsule(stream), *about, self._options.date_format)
+        table = Table(stream.name, handle, [], stream.untyped, stream.notes, resources.close)
         resources.callback(setattr, table, "handle", None)  # the stream goes before its cursor
-        for place, (own_name, *types, seen, length, example) in enumerate(
-            _core.table_survey(handle)
-        ):
-            own_name = stream.columns[place] if stream.columns else own_name
-            table.columns.append(Survey._make([own_name, *types, Seen(*seen), length, example]))
+        surveys = _core.table_survey(handle)
+        headers = stream.columns or [survey[0] for survey in surveys]
+        uses = Counter(split_header(header)[0] for header in headers)
+        for header, (_, *types, seen, length, example) in zip(headers, surveys, strict=True):
+            name, declared = split_header(header)
+            found = *types, Seen(*seen), length, example, declared == "string"
+            table.columns.append(Survey._make([name if uses[name] == 1 else header, *found]))
         return table
+
+
+def _capsule(stream: Stream) -> Any:
+    if not stream.in_database:
+        return stream.rows.__arrow_c_stream__()
+    import duckdb
+
+    try:
+        return stream.rows.__arrow_c_stream__()
+    except duckdb.Error as error:
+        raise ValueError(f"cannot read {stream.name}: {error}") from None
 
 
 def is_path(source: object) -> bool:
@@ -142,9 +182,7 @@ def _read_object(source: Any, name: str) -> Stream:
         )
     # Asking anything else for its length might run a query.
     in_memory = type(source).__name__ in ("DataFrame", "Table")
-    return Stream(
-        source.__arrow_c_stream__(), len(source) if in_memory and hasattr(source, "__len__") else 0
-    )
+    return Stream(source, len(source) if in_memory and hasattr(source, "__len__") else 0, name=name)
 
 
 def _read_file(
@@ -220,7 +258,7 @@ def _literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _identifier(name: str) -> str:
+def quoted_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -243,13 +281,13 @@ def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
     ).fetchall()
     table = database.sql(f"FROM {_scan('read_parquet', path)}")
     others = [
-        f"{_identifier(name)}::VARCHAR AS {_identifier(name)}"
+        f"{quoted_name(name)}::VARCHAR AS {quoted_name(name)}"
         for name, type in zip(table.columns, table.types, strict=True)
         if not _READABLE_TYPE.fullmatch(str(type))
     ]
     if others:
         table = table.project(f"* REPLACE ({', '.join(others)})")
-    return Stream(table.__arrow_c_stream__(), rows)
+    return Stream(table, rows)
 
 
 def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
@@ -262,7 +300,7 @@ def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Str
     if not columns:
         raise ValueError(f"{path} has no record with a key")
     scan = _scan("read_json", path, *settings, "records=true", _as_text(columns))
-    return Stream(database.sql(f"FROM {scan}").__arrow_c_stream__(), untyped=True)
+    return Stream(database.sql(f"FROM {scan}"), untyped=True)
 
 
 def _split_at_spaces(lines: str, names: list[str]) -> str:
@@ -270,7 +308,7 @@ def _split_at_spaces(lines: str, names: list[str]) -> str:
     words = f"(SELECT regexp_extract_all(line, '\\S+') AS words, line FROM {lines})"
     refusal = f"error('expected {len(names)} fields in the line ' || line)"
     checked = f"if(coalesce(len(words), 0) IN (0, {len(names)}), words, {refusal})"
-    columns = [f"({checked})[{n + 1}] AS {_identifier(name)}" for n, name in enumerate(names)]
+    columns = [f"({checked})[{n + 1}] AS {quoted_name(name)}" for n, name in enumerate(names)]
     return f"(SELECT {', '.join(columns)} FROM {words})"
 
 
@@ -307,6 +345,4 @@ def _read_delimited(
     if not layout.has_header and options.header is None:
         notes.append(f"{path}: the first row is data; if it is a header, say --header")
     rows = int(1.1 * os.path.getsize(path) / max(layout.mean_line_size, 4))
-    return Stream(
-        database.sql(f"FROM {scan}").__arrow_c_stream__(), rows, layout.columns, True, True, notes
-    )
+    return Stream(database.sql(f"FROM {scan}"), rows, layout.columns, True, True, notes)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edgewise.columns import Column, Kind
+from edgewise.columns import Column, Kind, plain_name
 from edgewise.labels import Y_AS_FEATURE
 from edgewise.parts import NodeSet
 from edgewise.training.blocks import row_blocks
@@ -144,7 +144,7 @@ class Features:
 
 def _plain(name: str) -> str:
     """A coordinate `y` is stored under another name while the label is in doubt."""
-    return "y" if name == Y_AS_FEATURE else name.casefold()
+    return "y" if name == Y_AS_FEATURE else plain_name(name)
 
 
 def _locate(nodes: NodeSet, name: str) -> _Stretch:
