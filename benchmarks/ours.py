@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -80,6 +81,41 @@ class Edgewise:
             "with PyTorch's dense products",
             time_training(self.graph, self.g["train"], fused=False),
         )
+
+    def _read_subgraphs(self, loader):
+        return per_batch(loader, operator.attrgetter(*STRUCTURE, "x", "y"), 4 * LOADED_BATCHES)
+
+    def saint(self):
+        sizes, start = (peers.SAINT_ROOTS, peers.SAINT_STEPS, LOADED_BATCHES), time.perf_counter()
+        loader = ew.GraphSAINTRandomWalkSampler(self.graph, *sizes)
+        yield "set-up", 1e3 * (time.perf_counter() - start)
+        yield "edgewise", self._read_subgraphs(loader)
+
+    def cluster(self):
+        start = time.perf_counter()
+        loader = ew.ClusterLoader(self.graph, peers.PARTS, peers.PARTS_IN_BATCH, shuffle=True)
+        yield "partitioning", 1e3 * (time.perf_counter() - start)
+        np.save(peers.parts_file(self.g), loader.parts)
+        yield "edgewise", self._read_subgraphs(loader)
+
+    def _walks(self, **options):
+        graph, starts = self._graph(), peers.walk_starts(self.n)
+        graph.edata["w"] = peers.edge_values(self.g)
+
+        def call():
+            ew.random_walk(graph, starts, peers.WALK_STEPS, **options)
+
+        yield "first call", once(call)
+        yield "edgewise", per_call(call)
+
+    def walk(self):
+        yield from self._walks()
+
+    def walk_weighted(self):
+        yield from self._walks(weight_attr="w")
+
+    def node2vec(self):
+        yield from self._walks(**peers.NODE2VEC)
 
     def spmm_sum(self):
         graph = self._graph()

@@ -26,6 +26,11 @@ REQUIRED = {
     "sample": 4,
     "load": 3,
     "train": 2,
+    "saint": 3,
+    "cluster": 3,
+    "walk": 3,
+    "walk_weighted": 3,
+    "node2vec": 3,
     "spmm_sum": 2,
     "spmm_max": 2,
     "spmm_weighted": 2,
@@ -37,6 +42,7 @@ REQUIRED = {
 }
 # On products, a peer takes minutes or tens of GB for these.
 NOT_ON_PRODUCTS = (
+    "cluster",
     "spmm_max",
     "spmm_weighted",
     "edge_softmax",

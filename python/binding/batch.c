@@ -42,7 +42,7 @@ PyObject *ewpy_from_sampler(ew_sampler *sampler) {
     return capsule;
 }
 
-static int to_sampler(PyObject *capsule, void *result) {
+int ewpy_to_sampler(PyObject *capsule, void *result) {
     return (*(ew_sampler **)result = PyCapsule_GetPointer(capsule, SAMPLER_NAME)) != NULL;
 }
 
@@ -53,7 +53,7 @@ static PyObject *sample(PyObject *module, PyObject *args) {
     EWI_SCOPED(ew_graph_release) ew_graph batch = {0};
     unsigned long long seed;
     long long epoch, number;
-    if (!PyArg_ParseTuple(args, "O&O&KLL", to_sampler, &sampler, ewpy_to_array, &seeds, &seed,
+    if (!PyArg_ParseTuple(args, "O&O&KLL", ewpy_to_sampler, &sampler, ewpy_to_array, &seeds, &seed,
                           &epoch, &number) ||
         !EWPY_RUN(
             ew_sampler_sample(sampler, &seeds, ew_batch_key(seed, epoch, number), &batch, &error)))
@@ -105,9 +105,9 @@ static PyObject *epoch_start(PyObject *module, PyObject *args, PyObject *keyword
     ew_sampler *sampler;
     EWI_SCOPED(release_options) ew_epoch_options options = {0};
     int shuffle, drop_last;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LppKLLO&", names, to_sampler, &sampler,
-                                     ewpy_to_array, &options.seeds, &options.batch_size, &shuffle,
-                                     &drop_last, &options.seed, &options.epoch,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LppKLLO&", names, ewpy_to_sampler,
+                                     &sampler, ewpy_to_array, &options.seeds, &options.batch_size,
+                                     &shuffle, &drop_last, &options.seed, &options.epoch,
                                      &options.first_batch, to_fields, &options))
         return NULL;
     options.shuffle = shuffle;

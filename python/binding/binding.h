@@ -13,6 +13,7 @@
 extern PyMethodDef ewpy_batch_functions[], ewpy_kernel_functions[], ewpy_neighbor_functions[];
 extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjacency_functions[],
     ewpy_graph_functions[];
+extern PyMethodDef ewpy_subgraph_functions[], ewpy_walk_functions[];
 extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[], ewpy_order_functions[];
 
 /* Runs a library call, which may use `&error`, without the GIL and with the current thread count.
@@ -58,7 +59,8 @@ PyObject *ewpy_from_adjacency(ew_adjacency *adjacency);
 /* (adjacency, cumulative, times) or None. */
 int ewpy_to_order(PyObject *object, void *result);
 
-/* A capsule, which takes over the caller's reference. */
+/* A capsule, which takes over the caller's reference. The converter's result is borrowed. */
+int ewpy_to_sampler(PyObject *capsule, void *result);
 PyObject *ewpy_from_sampler(ew_sampler *sampler);
 
 /* The nested tuples that _core.pyi names DictionaryParts, ColumnParts and GraphParts. */

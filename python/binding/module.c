@@ -68,10 +68,10 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "edgewise._cor
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyMethodDef *tables[] = {
-        ewpy_batch_functions,     ewpy_array_functions,  ewpy_strings_functions,
-        ewpy_adjacency_functions, ewpy_graph_functions,  ewpy_dictionary_functions,
-        ewpy_ingest_functions,    ewpy_kernel_functions, ewpy_neighbor_functions,
-        ewpy_order_functions,
+        ewpy_subgraph_functions, ewpy_walk_functions,       ewpy_batch_functions,
+        ewpy_array_functions,    ewpy_strings_functions,    ewpy_adjacency_functions,
+        ewpy_graph_functions,    ewpy_dictionary_functions, ewpy_ingest_functions,
+        ewpy_kernel_functions,   ewpy_neighbor_functions,   ewpy_order_functions,
     };
     EWPY_OWNED module = PyModule_Create(&definition);
     if (!module || !ewpy_add_array_type(module)) return NULL;

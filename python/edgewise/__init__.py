@@ -11,13 +11,25 @@ from edgewise.threads import get_num_threads, set_num_threads
 if TYPE_CHECKING:
     from edgewise import function, nn, ops
     from edgewise.loaders.neighbors import NeighborLoader
+    from edgewise.loaders.saint import (
+        GraphSAINTEdgeSampler,
+        GraphSAINTNodeSampler,
+        GraphSAINTRandomWalkSampler,
+    )
+    from edgewise.loaders.subgraphs import ClusterLoader, RandomNodeLoader
     from edgewise.tables import from_tables
+    from edgewise.walks import random_walk
 
 __version__ = _core.VERSION
 __all__ = [
+    "ClusterLoader",
     "Graph",
+    "GraphSAINTEdgeSampler",
+    "GraphSAINTNodeSampler",
+    "GraphSAINTRandomWalkSampler",
     "NeighborLoader",
     "NotFoundError",
+    "RandomNodeLoader",
     "StoreError",
     "from_tables",
     "function",
@@ -25,6 +37,7 @@ __all__ = [
     "nn",
     "open",
     "ops",
+    "random_walk",
     "set_num_threads",
     "trim_memory",
     "verify",
@@ -35,8 +48,14 @@ _core.configure(threads.wanted, errors.from_status)
 # Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
 _SUBMODULES = ("function", "nn", "ops")
 _MODULE_OF = {
+    "ClusterLoader": "loaders.subgraphs",
+    "GraphSAINTEdgeSampler": "loaders.saint",
+    "GraphSAINTNodeSampler": "loaders.saint",
+    "GraphSAINTRandomWalkSampler": "loaders.saint",
     "NeighborLoader": "loaders.neighbors",
+    "RandomNodeLoader": "loaders.subgraphs",
     "from_tables": "tables",
+    "random_walk": "walks",
 }
 
 

@@ -277,6 +277,16 @@ class Graph(DGLMethods):
 
         return add_reverses(self, edge_columns, folder)
 
+    def subgraph(self, subset: Any) -> Graph:
+        """These nodes and every edge between them, with their columns, `n_id` and `e_id`.
+
+        `subset` is a mask, or distinct indices whose order is kept. With several node types it is a
+        dict of them by type, and a type that it leaves out keeps all its nodes.
+        """
+        from edgewise.subgraphs import induced_subgraph
+
+        return induced_subgraph(self, subset)
+
     def save(self, path: Path) -> None:
         """Writes a store atomically. It replaces an older store, but no other kind of file."""
         _core.store_save(to_parts(self), os.fsencode(path))

@@ -212,6 +212,17 @@ int64_t ewi_first_outside(const ew_array *indices, int64_t low, int64_t high) {
     return scan.first == INT64_MAX ? -1 : scan.first;
 }
 
+ew_status ewi_check_numbers(const ew_array *values, int64_t limit, const char *what,
+                            ew_error *error) {
+    if (!ewi_is_vector(values, EW_INT64))
+        return EWI_FAIL(error, EW_INVALID, "expected an int64 vector of %ss", what);
+    EWI_TRY(ew_array_check(values, error));
+    int64_t bad = ewi_first_outside(values, 0, limit);
+    if (bad < 0) return EW_OK;
+    return EWI_FAIL(error, EW_OUT_OF_RANGE, "there is no %s %" PRId64 ": there are %" PRId64 " %ss",
+                    what, ((const int64_t *)values->data)[bad], limit, what);
+}
+
 bool ewi_offsets_rise_to(const ew_array *offsets, int64_t last) {
     const uint64_t *values = offsets->data;
     uint64_t signs = 0;

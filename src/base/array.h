@@ -74,6 +74,10 @@ bool ewi_array_unchecked(const ew_array *array);
 /* The first place in an index vector whose value is outside [low, high), or -1. On all threads. */
 int64_t ewi_first_outside(const ew_array *indices, int64_t low, int64_t high);
 
+/* Checks that `values` is an int64 vector below `limit`, whose elements are each a `what`. */
+ew_status ewi_check_numbers(const ew_array *values, int64_t limit, const char *what,
+                            ew_error *error);
+
 /* Whether an int64 vector starts at 0, never falls and ends at `last`. */
 bool ewi_offsets_rise_to(const ew_array *offsets, int64_t last);
 

@@ -78,6 +78,7 @@ void ew_adjacency_release(ew_adjacency *adjacency) {
     ew_adjacency_release(adjacency->reversed);
     ew_adjacency_release(adjacency->looped);
     ew_adjacency_release(adjacency->by_source);
+    ew_adjacency_release(adjacency->hubs);
     ewi_csc_release(&adjacency->csc);
     free_cached(adjacency->edge_list);
     free_cached(adjacency->plain_plan);

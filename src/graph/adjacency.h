@@ -13,7 +13,7 @@ struct ew_adjacency {
     ew_csc csc;
     atomic_long references;
     atomic_bool structure_checked, edge_ids_checked;
-    _Atomic(ew_adjacency *) reversed, looped, by_source;
+    _Atomic(ew_adjacency *) reversed, looped, by_source, hubs;
     _Atomic(ew_array *) edge_list; /* int32, as ew_adjacency_to_coo gives it */
     /* The kernels' plans, which visit rows by number and by community. */
     _Atomic(ew_array *) plain_plan, clustered_plan;

@@ -1,7 +1,9 @@
 /* Most edges of a batch's nodes lead out of the batch. So each row is sifted, without a branch,
- * through a bit filter that stays in cache, and only what passes is looked up. */
+ * through a bit filter that stays in cache, and only what passes is looked up. A row far longer
+ * than the batch is searched for the batch's nodes instead. */
 #include "sample/induce.h"
 
+#include "graph/hubs.h"
 #include "sample/pick.h"
 #include "sample/renumber.h"
 #include "sample/sampler.h"
@@ -13,6 +15,7 @@ enum {
     WORD_BITS = 64,
     FILTER_BITS_PER_NODE = 64, /* of the batch, unless fewer give each node of the graph its own */
     SIFTED = 1024,             /* edges that are looked up together */
+    EDGES_PER_SEARCH = 256,    /* sifted in the time that it takes to search a hub for one source */
     ROWS_AHEAD = 8,
     BYTES_AHEAD = 512, /* of a coming row; the hardware follows the rest */
 };
@@ -98,8 +101,24 @@ static void sift(sieve *waiting, int64_t begin, int64_t end) {
     waiting->count = count;
 }
 
-static ew_status keep_edges(const ew_csc *csc, const members *sources, const ew_node_set *dst,
+static ew_status search_hub(sieve *waiting, ew_adjacency *adjacency, int64_t hub, int64_t row,
+                            ew_error *error) {
+    EWI_SCOPED_ARRAY(found);
+    EWI_TRY(ewi_search_hub(adjacency, hub, &waiting->sources->map.nodes, &found, error));
+    const uint64_t *words = found.data;
+    int64_t start = ((const int64_t *)waiting->csc->offsets.data)[hub];
+    for (int64_t word = 0, count = found.shape[0]; word < count; word++) {
+        for (uint64_t bits = words[word]; bits; bits &= bits - 1) {
+            if (waiting->count > SIFTED) EWI_TRY(settle(waiting, row, error));
+            waiting->positions[waiting->count++] = start + word * WORD_BITS + __builtin_ctzll(bits);
+        }
+    }
+    return EW_OK;
+}
+
+static ew_status keep_edges(ew_adjacency *adjacency, const members *sources, const ew_node_set *dst,
                             ewi_picked *kept, ew_error *error) {
+    const ew_csc *csc = ew_adjacency_csc(adjacency);
     const int64_t *offsets = csc->offsets.data, *nodes = dst->origin.data;
     const int32_t *indices = csc->indices.data;
     int64_t rows = dst->count;
@@ -109,16 +128,22 @@ static ew_status keep_edges(const ew_csc *csc, const members *sources, const ew_
         memset(row_ends, 0, (size_t)rows * sizeof *row_ends);
         return EW_OK;
     }
+    int64_t worth_searching =
+        ewi_max(EWI_HUB_DEGREE, sources->map.nodes.shape[0] * EDGES_PER_SEARCH);
     sieve waiting = {csc, sources, kept};
     for (int64_t row = 0; row < rows; row++) {
         __builtin_prefetch(&offsets[nodes[ewi_min(row + 2 * (int64_t)ROWS_AHEAD, rows - 1)]]);
         const int64_t *coming = &offsets[nodes[ewi_min(row + ROWS_AHEAD, rows - 1)]];
         ewi_prefetch_range(&indices[coming[0]],
                            ewi_min((coming[1] - coming[0]) * 4 + 1, BYTES_AHEAD));
-        for (int64_t at = offsets[nodes[row]], end = offsets[nodes[row] + 1]; at < end;
-             at += SIFTED) {
-            if (waiting.count > SIFTED) EWI_TRY(settle(&waiting, row, error));
-            sift(&waiting, at, ewi_min(at + SIFTED, end));
+        int64_t begin = offsets[nodes[row]], end = offsets[nodes[row] + 1];
+        if (end - begin >= worth_searching) {
+            EWI_TRY(search_hub(&waiting, adjacency, nodes[row], row, error));
+        } else {
+            for (int64_t at = begin; at < end; at += SIFTED) {
+                if (waiting.count > SIFTED) EWI_TRY(settle(&waiting, row, error));
+                sift(&waiting, at, ewi_min(at + SIFTED, end));
+            }
         }
         row_ends[row] = waiting.count;
     }
@@ -130,7 +155,7 @@ static ew_status add_relation(const ew_relation *whole, const members *sources, 
     const ew_node_set *dst = &batch->node_sets[whole->dst_type];
     EWI_SCOPED(ewi_picked_release) ewi_picked kept = {0};
     EWI_TRY(ewi_picked_create(&kept, error));
-    EWI_TRY(keep_edges(ew_adjacency_csc(whole->adjacency), sources, dst, &kept, error));
+    EWI_TRY(keep_edges(whole->adjacency, sources, dst, &kept, error));
     ew_csc csc = {batch->node_sets[whole->src_type].count, dst->count, kept.sources.shape[0],
                   kept.offsets, kept.sources};
     return ewi_batch_add_relation(batch, whole, &csc, &kept.positions, error);

@@ -8,7 +8,7 @@ uint64_t ew_batch_key(uint64_t seed, int64_t epoch, int64_t batch) {
     return ewi_subkey(ewi_subkey(ewi_scramble(seed), (uint64_t)epoch), (uint64_t)batch);
 }
 
-static ew_status copy_topology(const ew_graph *graph, ew_graph *copy, ew_error *error) {
+ew_status ewi_copy_topology(const ew_graph *graph, ew_graph *copy, ew_error *error) {
     for (int32_t type = 0; type < graph->num_node_sets; type++)
         EWI_TRY(ew_graph_add_nodes(copy, graph->node_sets[type].name, graph->node_sets[type].count,
                                    error));
@@ -29,7 +29,7 @@ ew_status ewi_sampler_create(const ewi_sampler_kind *kind, const ew_graph *graph
     if (!made) return EW_NO_MEMORY;
     made->kind = kind;
     made->references = 1;
-    EWI_TRY(copy_topology(graph, &made->topology, error));
+    EWI_TRY(ewi_copy_topology(graph, &made->topology, error));
     EWI_TRY(kind->set_up(made, options, error));
     *sampler = made;
     made = NULL;

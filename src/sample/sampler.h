@@ -31,6 +31,9 @@ struct ew_sampler {
 ew_status ewi_sampler_create(const ewi_sampler_kind *kind, const ew_graph *graph,
                              const void *options, ew_sampler **sampler, ew_error *error);
 
+/* Gives an empty graph the types and the checked adjacencies of another. */
+ew_status ewi_copy_topology(const ew_graph *graph, ew_graph *copy, ew_error *error);
+
 void ewi_sampler_release_at(ew_sampler **sampler);
 
 ew_status ewi_sampler_check_seeds(const ew_sampler *sampler, const ew_array *seeds,

@@ -1,0 +1,49 @@
+#include "binding.h"
+
+#include "edgewise/walks.h"
+
+#include <stdlib.h>
+
+static int to_path(PyObject *list, void *result) {
+    ew_walk_options *options = result;
+    Py_ssize_t count = PyList_Size(list);
+    ew_walk_leg *path = count < 0 ? NULL : ewi_calloc((size_t)count, sizeof *path, NULL);
+    if (!path) return PyErr_Occurred() ? false : PyErr_NoMemory() != NULL;
+    options->path = path;
+    while (options->path_length < count) {
+        ew_walk_leg *leg = &path[options->path_length];
+        if (!PyArg_Parse(PyList_GetItem(list, options->path_length++), "(iO&)", &leg->relation,
+                         ewpy_to_order, &leg->weights))
+            return false;
+    }
+    return true;
+}
+
+static void release_options(ew_walk_options *options) {
+    ew_walk_leg *path = (ew_walk_leg *)options->path;
+    for (int32_t at = 0; at < options->path_length; at++)
+        ew_edge_order_release(&path[at].weights);
+    free(path);
+}
+
+static PyObject *random_walks(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
+    EWI_SCOPED(release_options) ew_walk_options options = {0};
+    EWI_SCOPED_ARRAY(starts);
+    EWI_SCOPED_ARRAY(nodes);
+    EWI_SCOPED_ARRAY(edge_ids);
+    int with_edges;
+    if (!PyArg_ParseTuple(args, "O&O&O&LddKp", ewpy_to_graph, &graph, ewpy_to_array, &starts,
+                          to_path, &options, &options.steps, &options.p, &options.q, &options.seed,
+                          &with_edges) ||
+        !EWPY_RUN(ew_random_walks(&graph, &starts, &options, &nodes, with_edges ? &edge_ids : NULL,
+                                  &error)))
+        return NULL;
+    return Py_BuildValue("NN", ewpy_from_array(&nodes), ewpy_from_array(&edge_ids));
+}
+
+PyMethodDef ewpy_walk_functions[] = {
+    {"random_walks", random_walks, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,51 @@
+"""Cuts a graph into parts of nearly equal size with few edges between them."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise.arrays import to_numpy
+from edgewise.caching import cached
+from edgewise.graph import Graph, Path, to_parts
+
+
+def partition(
+    graph: Graph, num_parts: int, recursive: bool = False, save_dir: Path | None = None
+) -> NDArray[np.int64]:
+    """Each node's part, by METIS; with several types, type after type. A part may be empty.
+
+    An edge counts the same whatever its direction and relation. `recursive` chooses recursive
+    bisection over the k-way method. With `save_dir`, the result is kept there and reused.
+    """
+    num_parts = operator.index(num_parts)
+    check_num_parts(graph, num_parts)
+    settings = {"num_parts": num_parts, "recursive": bool(recursive)}
+    (parts,) = cached(
+        save_dir, "partition", graph, settings, lambda: [_metis(graph, num_parts, bool(recursive))]
+    )
+    return parts
+
+
+def check_num_parts(graph: Graph, num_parts: int) -> None:
+    if not 1 <= num_parts <= graph.num_nodes:
+        raise ValueError(
+            f"num_parts must be from 1 to the graph's {graph.num_nodes} nodes, not {num_parts}"
+        )
+
+
+def _metis(graph: Graph, num_parts: int, recursive: bool) -> NDArray[np.int64]:
+    import pymetis
+
+    offsets, neighbors, weights = map(to_numpy, _core.simple_graph(to_parts(graph, columns=False)))
+    result = pymetis.part_graph(
+        num_parts,
+        pymetis.CSRAdjacency(offsets, neighbors),
+        eweights=weights if len(weights) else None,
+        recursive=recursive,
+        options=pymetis.Options(seed=0),
+    )
+    return np.asarray(result.vertex_part, np.int64)
