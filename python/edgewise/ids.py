@@ -46,6 +46,13 @@ class Ids:
             found = _core.dictionary_find(self.parts, self.count, None, strings)
         return to_numpy(found).reshape(given.shape)
 
+    def find_all(self, others: Ids) -> NDArray[Any]:
+        """The same for every id of another node type, in the order of its nodes."""
+        if others.parts is None:
+            return self.find(np.arange(others.count))
+        numbers, text, *_ = others.parts
+        return to_numpy(_core.dictionary_find(self.parts, self.count, numbers, text))
+
     def index_of(self, ids: Any) -> NDArray[Any]:
         """The same, but an unknown id is an error that names it."""
         given = _as_ids(ids)

@@ -35,8 +35,75 @@ def label_of(graph: Graph, name: str | None = None, node_type: str | None = None
     coordinate `y` that the import held back follows them, as `y_coordinate`, unless it is the
     label. It is a `ValueError` if no name is given and the label is absent or in doubt.
     """
+    label, stored, features = _find(graph, name, node_type)
+    if label.kind != Kind.CATEGORY:
+        raise ValueError(f"the label {name or stored!r} holds fractions, not classes")
+    imported = graph.node_set(node_type).data.raw.get(stored) is label
+    if not imported and has_stray_minus_one(label.names):
+        if stored != "y":
+            raise ValueError(
+                f"the -1 in {stored!r} could be a class or mean unlabelled: import it with "
+                "--label and --na-label missing or --na-label class, or say --task regression"
+            )
+        label = without_classes(label, ["-1"])  # as in every `y` that an import makes
+    return Label(label.numpy().reshape(-1), label.names, features)
+
+
+def numbers_of(
+    graph: Graph, name: str | None, node_type: str | None, even_if_whole: bool
+) -> tuple[NDArray[np.float64], list[str]] | None:
+    """The label as amounts, with NaN for missing, and the features; None if it holds classes."""
+    label, stored, features = _find(graph, name, node_type)
+    if label.kind != Kind.CATEGORY:
+        return label.numpy().reshape(-1).astype(np.float64), features
+    if not even_if_whole:
+        return None
+    try:
+        values = np.array([*label.names, "nan"], np.float64)  # the last is for the code -1
+    except ValueError as error:
+        word = str(error).partition(": ")[2]
+        raise ValueError(f"the label {name or stored!r} has {word}, which is no number") from None
+    return values[label.numpy().reshape(-1)], features
+
+
+def features_of(nodes: NodeSet) -> list[str]:
+    """The parts of `x`, or `["x"]` if they have no names."""
+    return nodes.feature_names or ["x"] * ("x" in nodes.data.raw)
+
+
+def labelled_type(graph: Graph, name: str | None, node_type: str | None) -> str:
+    """The node type that was named, or else the only one that has the label."""
+    if node_type is not None or len(graph.node_sets) == 1:
+        return graph.node_set(node_type).node_type
+    having = [
+        own
+        for own, nodes in graph.node_sets.items()
+        if (
+            _stored_name(nodes, name) is not None
+            if name is not None
+            else "y" in nodes.data.raw or _recorded(graph, CANDIDATES, nodes)
+        )
+    ]
+    label = "a label" if name is None else f"the column {name!r}"
+    if len(having) > 1:
+        raise ValueError(f"the node types {having} all have {label}: choose one with --node-type")
+    if not having:
+        raise ValueError(
+            f"no node type has {label}: name the column to predict with --label NAME, "
+            "or say --task link"
+        )
+    return having[0]
+
+
+def _find(graph: Graph, name: str | None, node_type: str | None) -> tuple[Column, str, list[str]]:
+    """The label as classes or fractions, its name in the store, and the features."""
     nodes = graph.node_set(node_type)
     stored = _settled_label(graph, nodes) if name is None else _stored_name(nodes, name)
+    if stored is None:
+        raise NotFoundError(
+            f"node type {nodes.node_type!r} has no column {name!r}, "
+            f"only {list(nodes.data)} and the parts of x"
+        )
     matrix = None if name is None else nodes.data.matrix_with(stored)
     if matrix is None:
         label = nodes.data.column(stored)
@@ -48,21 +115,11 @@ def label_of(graph: Graph, name: str | None = None, node_type: str | None = None
         label = Column(matrix.numpy()[:, matrix.fields[stored]])
     if label.kind != Kind.CATEGORY:
         label = Column(*_core.column_to_label(label.parts(stored)))
-        if label.kind == Kind.CATEGORY and has_stray_minus_one(label.names):
-            if stored != "y":
-                raise ValueError(
-                    f"the -1 in {stored!r} could be a class or mean unlabelled: import it with "
-                    "--label and --na-label missing or --na-label class"
-                )
-            label = without_classes(label, ["-1"])  # as in every `y` that an import makes
-    if label.kind != Kind.CATEGORY:
-        raise ValueError(f"the label {name or stored!r} holds fractions, not classes")
-
-    features = nodes.feature_names or ["x"] * ("x" in nodes.data.raw and stored != "x")
+    features = features_of(nodes)
     if Y_AS_FEATURE in nodes.data and stored != Y_AS_LABEL:
         features.append(Y_AS_FEATURE)
-    features = [part for part in features if matrix is None or part != stored]
-    return Label(label.numpy().reshape(-1), label.names, features)
+    is_feature = matrix is not None or stored == "x"
+    return label, stored, [part for part in features if not is_feature or part != stored]
 
 
 def has_stray_minus_one(classes: list[str]) -> bool:
@@ -98,7 +155,7 @@ def _settled_label(graph: Graph, nodes: NodeSet) -> str:
     raise ValueError(f"{problem}: name the column to predict with --label NAME")
 
 
-def _stored_name(nodes: NodeSet, name: str) -> str:
+def _stored_name(nodes: NodeSet, name: str) -> str | None:
     if name.casefold() == "y" and Y_AS_LABEL in nodes.data.raw:
         return Y_AS_LABEL
     if name in nodes.data:
@@ -106,7 +163,4 @@ def _stored_name(nodes: NodeSet, name: str) -> str:
     for known in (*nodes.data, *nodes.feature_names):
         if plain_name(known) == plain_name(name):
             return known
-    raise NotFoundError(
-        f"node type {nodes.node_type!r} has no column {name!r}, "
-        f"only {list(nodes.data)} and the parts of x"
-    )
+    return None

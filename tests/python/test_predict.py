@@ -17,12 +17,13 @@ from safetensors.torch import load_file
 from torch_geometric.nn import GAT, GCN, GraphSAGE
 
 import edgewise as ew
-from edgewise.training import blocks, fitting
+from edgewise.training import blocks, node_task
 from training_cases import (
     FEATURES,
     command,
     contents_of,
     metrics_of,
+    predicted,
     refusal,
     settings_of,
     store_of,
@@ -43,18 +44,11 @@ def run(store):
     return train(store, store.with_name("run"))
 
 
-def predicted(store, run, out="out.csv", *options):
-    assert command("predict", store, run, "--out", out, *options) == 0
-    with open(out, "rb") as file:
-        if out.endswith(".parquet"):
-            return pd.read_parquet(file)
-        return pd.read_csv(file, dtype={"id": str, "prediction": str}, keep_default_na=False)
-
-
 def pyg_forward(run, nodes, edges, trained_on):
     """The scores and the last layer's input, from the tables and the saved weights alone."""
     described = settings_of(run)
-    settings, names = described["settings"], list(described["feature_widths"])
+    widths = described["feature_widths"]
+    settings, names = described["settings"], list(widths.get("node", widths))
     x = nodes[names].astype(float)
     if settings["standardize"]:
         continuous = [name for name in names if name != "flag"]
@@ -111,9 +105,15 @@ def test_predictions_equal_the_full_graph_forward_pass(store, options, monkeypat
 @pytest.mark.parametrize("whole", [True, False])
 @pytest.mark.parametrize("model", ["gcn", "gat"])
 def test_other_models_learn_on_the_whole_graph_or_on_batches(store, model, whole, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_WHOLE_GRAPH_BYTES", 2**30 * whole)
+    monkeypatch.setattr(node_task, "_MOST_WHOLE_GRAPH_BYTES", 2**30 * whole)
     run = train(store, Path("run"), "--model", model, "--epochs", 60)
     assert metrics_of(run)["test_accuracy"] > 0.8
+
+
+def test_a_run_of_version_1_still_predicts():
+    run, (nodes, edges) = Path(__file__).with_name("run_version_1"), tables()
+    ew.from_tables({"ant": nodes}, {("ant", "meets", "ant"): edges}, store="g.ew")
+    assert_matches(predicted("g.ew", run), nodes, pyg_forward(run, nodes, edges, nodes)[0])
 
 
 def test_embeddings_in_csv_and_parquet(store, run, monkeypatch):

@@ -11,11 +11,12 @@ import torch
 from safetensors.torch import load_file
 
 import edgewise as ew
-from edgewise.training import blocks, fitting, runs
+from edgewise.training import blocks, fitting, node_task, runs
 from edgewise.training.features import Features, Scaling
+from edgewise.training.models import Network
 from edgewise.training.progress import display
+from edgewise.training.settings import Settings
 from edgewise.training.split import split_of
-from edgewise.training.task import prepare_task
 from training_cases import (
     FEATURES,
     command,
@@ -90,8 +91,8 @@ def test_the_best_epoch_is_kept_and_training_stops_after_it():
 
 
 def test_large_graphs_validate_on_a_fixed_sample(store, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_EDGES_UNSAMPLED", 0)
-    monkeypatch.setattr(fitting, "_MOST_VALIDATION_NODES", 10)
+    monkeypatch.setattr(node_task, "_MOST_EDGES_UNSAMPLED", 0)
+    monkeypatch.setattr(node_task, "_MOST_VALIDATION_NODES", 10)
     metrics = metrics_of(train(store, Path("run"), "--fanouts", 1, "--learning-rate", 1e-20))
     assert len({epoch["val_loss"] for epoch in metrics["history"]}) == 1
     assert metrics["val_nodes"] == 30
@@ -100,13 +101,15 @@ def test_large_graphs_validate_on_a_fixed_sample(store, monkeypatch):
 def test_unused_weights_end_at_zero_and_not_subnormal():
     nodes, edges = tables()
     store = store_of("g.ew", nodes.assign(unused=0), edges)
-    run = train(store, Path("run"), "--epochs", 1, "--batch-size", 1)
-    settings, *_, trained = runs.load_run(run)
+    settings = Settings(epochs=1, batch_size=1, hidden=8)
+    task = node_task.NodeTask(ew.open(store), settings)
+    network = Network(settings, task.graph, task.goal.width)
+    weights = network.model.convs[0].lin_l.weight
     with torch.no_grad():
-        trained.convs[0].lin_l.weight[:, 3] = 1e-40
+        weights[:, 3] = 1e-40
     with display() as shown:
-        fitting.fit(trained, prepare_task(ew.open(store), settings), settings, shown)
-    assert not trained.convs[0].lin_l.weight[:, 3].any()
+        fitting.fit(network, task, settings, Path(), shown)
+    assert not weights[:, 3].any()
 
 
 def test_the_seed_decides_the_weights(store):
@@ -178,8 +181,8 @@ def test_features_that_need_no_change_are_not_copied(store):
 
 def test_a_feature_named_as_the_label_leaves_the_features(store):
     described = settings_of(train(store, Path("run"), "--label", "flag"))
-    assert list(described["feature_widths"]) == ["income", "noise"]
-    assert described["classes"] == ["0", "1"]
+    assert list(described["feature_widths"]["node"]) == ["income", "noise"]
+    assert described["goal"]["names"] == ["0", "1"]
 
 
 @pytest.mark.parametrize(
@@ -187,11 +190,14 @@ def test_a_feature_named_as_the_label_leaves_the_features(store):
     [
         (lambda n: n.drop(columns="label"), [], "has no label"),
         (lambda n: n.assign(category=n.label), [], "could be 'label' or 'category'"),
-        (lambda n: n.assign(label=n.noise), [], "fractions"),
+        (lambda n: n.assign(label=n.noise), ["--task", "classification"], "fractions"),
+        (lambda n: n.assign(label=0.5), [], "has the label 0.5"),
+        (lambda n: n.assign(label=n.income.round()), [], "say --task regression"),
+        (None, ["--task", "regression"], "has 'ant', which is no number"),
+        (None, ["--node-type", "user"], "no node type 'user'"),
         (lambda n: n.assign(label="ant"), [], "has the class 'ant'"),
         (lambda n: n.assign(label=n.id, split="train"), [], "none can be held out"),
         (lambda n: n.assign(split="test"), [], "no training node has a label"),
-        (lambda n: n.drop(columns=FEATURES), [], "no features"),
         (None, ["--label", "colour"], "no column 'colour'"),
         (None, ["--features", "income,height"], "'height'"),
         (None, ["--features", "income,flag", "--label", "flag"], "'flag', which is the label"),
@@ -218,7 +224,8 @@ def test_bad_tables_and_options_are_named(change, options, cause):
 def test_bad_graphs_are_named():
     x, y, edges = torch.rand(8, 2), torch.arange(8) % 2, [[0], [1]]
     ew.Graph({("a", "r", "b"): edges}, ndata={"a": {"x": x, "y": y}}).save("g.ew")
-    assert "one node type" in refusal("train", "g.ew", "run")
+    assert "no relation leads to the node type 'a'" in refusal("train", "g.ew", "run", "--directed")
+    assert "use --model sage" in refusal("train", "g.ew", "run", "--model", "gcn")
     ew.Graph(edges, ndata={"x": x, "y": y, "train_mask": y >= 0, "test_mask": y > 0}).save("g.ew")
     assert "node 1 is in both train_mask and test_mask" in refusal("train", "g.ew", "run")
     x[5, 1] = torch.inf

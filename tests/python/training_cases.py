@@ -62,6 +62,14 @@ def train(store, run, *options):
     return run
 
 
+def predicted(store, run, out="out.csv", *options):
+    assert command("predict", store, run, "--out", out, *options) == 0
+    with open(out, "rb") as file:
+        if out.endswith(".parquet"):
+            return pd.read_parquet(file)
+        return pd.read_csv(file, dtype={"id": str, "prediction": str}, keep_default_na=False)
+
+
 def weights_of(run):
     return {name: values.tolist() for name, values in load_file(run / "model.safetensors").items()}
 

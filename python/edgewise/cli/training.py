@@ -11,6 +11,7 @@ from edgewise.training.settings import (
     DEFAULT_LAYERS,
     Model,
     Settings,
+    TaskName,
     fanouts_for,
 )
 
@@ -22,6 +23,12 @@ def _option(panel: str, help: str, metavar: str | None = None, default: Any = Tr
 def train(
     store: Store,
     run: Annotated[Path, typer.Argument(help="The folder to write.", show_default=False)],
+    task: Annotated[
+        TaskName, _option("Data", "node is regression if the label has fractions.")
+    ] = Settings.task,
+    node_type: Annotated[
+        str | None, _option("Data", "The nodes to predict for.", "TYPE", "those with the label")
+    ] = None,
     label: Annotated[
         str | None, _option("Data", "The column to predict.", "NAME", "the imported label")
     ] = None,
@@ -70,7 +77,9 @@ def train(
 ) -> None:
     """Train a model to predict each node's class."""
     settings = Settings(
+        task=task,
         model=model,
+        node_type=node_type,
         label=label,
         features=[name for names in features for name in names.split(",")] if features else None,
         hidden=hidden,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -14,10 +14,13 @@ from torch import Tensor
 
 BLOCK_ELEMENTS = 1 << 22
 
+Rows = Callable[[slice], Tensor]
+
 
 def row_blocks(num_rows: int, width: int) -> list[slice]:
+    """At least one, so that no rows still have a shape."""
     step = max(1, BLOCK_ELEMENTS // width)
-    return [slice(start, min(start + step, num_rows)) for start in range(0, num_rows, step)]
+    return [slice(start, min(start + step, num_rows)) for start in range(0, num_rows or 1, step)]
 
 
 def spill(blocks: Iterable[tuple[Tensor, ...]], folder: Path) -> tuple[Tensor, ...]:
@@ -35,11 +38,13 @@ def spill(blocks: Iterable[tuple[Tensor, ...]], folder: Path) -> tuple[Tensor, .
                     files.append(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
                     row_shapes.append(rows.shape[1:])
                 try:
-                    files[place].write(rows.contiguous().numpy().data)
+                    files[place].write(rows.contiguous().view(-1).numpy().data)
                     files[place].flush()
                 except OSError as error:
                     raise OSError(f"cannot spill to {folder}: {error.strerror}") from None
         return tuple(
             torch.frombuffer(mmap.mmap(file.fileno(), 0), dtype=torch.float32).view(-1, *shape)
+            if file.tell()
+            else torch.empty(0, *shape)
             for file, shape in zip(files, row_shapes, strict=True)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -65,7 +66,8 @@ class Features:
         if missing := [name for name in widths if own[name] not in nodes.data]:
             others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
             raise ValueError(
-                f"the store lacks the feature {missing[0]!r}{others} that the model was trained on"
+                f"node type {nodes.node_type!r} lacks the feature {missing[0]!r}{others} that the "
+                "model was trained on"
             )
         if len({*own.values()}) < len(own):
             own = {name: name for name in widths}  # they differ only by their case
@@ -127,13 +129,13 @@ class Features:
 
     def _read(self, rows: slice | Tensor) -> Tensor:
         parts: list[Tensor] = [
-            column.read().reshape(self._nodes.num_nodes, -1)[rows, start:stop].float()
+            column.read().reshape(column.shape[0], _width(column))[rows, start:stop].float()
             for column, start, stop in self._stretches
         ]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
     def _checked(self, values: Tensor, nodes: range | Tensor) -> Tensor:
-        if all(extreme.isfinite() for extreme in (values.min(), values.max())):
+        if not len(values) or all(extreme.isfinite() for extreme in (values.min(), values.max())):
             return values
         row, place = (~values.isfinite()).nonzero()[0].tolist()
         ends = itertools.accumulate(self.widths.values())
@@ -153,4 +155,8 @@ def _locate(nodes: NodeSet, name: str) -> _Stretch:
     column = nodes.data.column(name)
     if column.kind != Kind.NUMBERS:
         raise ValueError(f"the feature {name!r} does not hold numbers in this store")
-    return _Stretch(column, 0, int(np.prod(column.shape[1:])))
+    return _Stretch(column, 0, _width(column))
+
+
+def _width(column: Column) -> int:
+    return math.prod(column.shape[1:])

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
 
-from edgewise.ids import Ids
 from edgewise.tables.sources import connect, file_literal
 from edgewise.training.blocks import BLOCK_ELEMENTS
 from edgewise.training.drafts import publish, workspace_beside
-from edgewise.training.layerwise import Predicted
 
-_HEADER = re.compile(r"id,prediction,probability(,embedding(_\d+)?)*")
+_HEADER = re.compile(r"id,prediction(,probability)?(,embedding(_\d+)?)*|src,dst,rank,score")
+_SQL_TYPES = {"O": "VARCHAR", "i": "BIGINT", "f": "FLOAT"}
 _LONGEST_HEADER = 1 << 20
 _MEMORY_LIMIT = "256MB"
 _MOST_THREADS = 4  # each holds a row group, within that limit
@@ -29,6 +29,8 @@ CREATE MACRO is_formula(text) AS
     AND NOT regexp_full_match(text, '[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?');
 CREATE MACRO escaped(text) AS CASE WHEN is_formula(text) THEN '''' || text ELSE text END;
 """
+
+Block = Mapping[str, NDArray[Any]]  # some rows of each column
 
 
 def check_output_target(path: Path) -> None:
@@ -43,7 +45,7 @@ def check_output_target(path: Path) -> None:
         )
 
 
-def write_predictions(path: Path, blocks: Iterable[Predicted], ids: Ids, classes: list[str]) -> int:
+def write_predictions(path: Path, blocks: Iterable[Block], embeddings: Tensor | None = None) -> int:
     """Returns how many cells were escaped."""
     target = path.resolve()
     with workspace_beside(target) as workspace, connect() as database:
@@ -52,7 +54,7 @@ def write_predictions(path: Path, blocks: Iterable[Predicted], ids: Ids, classes
             database.execute("SET temp_directory = ?", [os.fspath(workspace / "spill")])
             database.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
             database.execute(f"SET threads = least(current_setting('threads'), {_MOST_THREADS})")
-            width = _collect(database, blocks, ids, classes)
+            width = _collect(database, blocks, embeddings)
             escaped = (_write_parquet if _is_parquet(path) else _write_csv)(database, draft, width)
         except duckdb.Error as error:
             raise OSError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
@@ -66,24 +68,14 @@ def write_predictions(path: Path, blocks: Iterable[Predicted], ids: Ids, classes
 
 
 def _collect(
-    database: duckdb.DuckDBPyConnection, blocks: Iterable[Predicted], ids: Ids, classes: list[str]
+    database: duckdb.DuckDBPyConnection, blocks: Iterable[Block], embeddings: Tensor | None
 ) -> int:
     """Fills the table `predictions`, and returns the width of its embeddings."""
-    database.execute(
-        f"CREATE TABLE predictions (id {'VARCHAR' if ids.are_text else 'BIGINT'}, "
-        "prediction VARCHAR, probability FLOAT)"
-    )
-    names = np.array(classes, object)
-    embeddings: Any = None
     for block in blocks:
-        columns = {
-            "id": ids.id_of(np.arange(block.rows.start, block.rows.stop)),
-            "prediction": names[block.classes.numpy()],
-            "probability": block.probabilities.numpy(),
-        }
-        database.register("block", columns)
+        types = ", ".join(f"{name} {_SQL_TYPES[v.dtype.kind]}" for name, v in block.items())
+        database.execute(f"CREATE TABLE IF NOT EXISTS predictions ({types})")
+        database.register("block", block)
         database.execute("INSERT INTO predictions FROM block")
-        embeddings = block.embeddings
     if embeddings is None:
         database.execute("CREATE VIEW result AS FROM predictions")
         return 0
@@ -96,7 +88,8 @@ def _collect(
 
 def _write_parquet(database: duckdb.DuckDBPyConnection, draft: Path, width: int) -> int:
     embedding = ", list_value(*COLUMNS('embedding_.*')) AS embedding" if width else ""
-    database.sql(f"SELECT id, prediction, probability{embedding} FROM result").write_parquet(
+    own = ", ".join(database.table("predictions").columns)
+    database.sql(f"SELECT {own}{embedding} FROM result").write_parquet(
         os.fspath(draft), row_group_size=min(_LARGEST_ROW_GROUP, BLOCK_ELEMENTS // (4 * width + 1))
     )
     return 0
@@ -104,14 +97,15 @@ def _write_parquet(database: duckdb.DuckDBPyConnection, draft: Path, width: int)
 
 def _write_csv(database: duckdb.DuckDBPyConnection, draft: Path, width: int) -> int:
     database.execute(_ESCAPING)
-    database.sql(
-        "SELECT * REPLACE (escaped(id::VARCHAR) AS id, escaped(prediction) AS prediction) "
-        "FROM result"
-    ).write_csv(os.fspath(draft), header=True)
-    [(escaped,)] = database.sql(
-        "SELECT count_if(is_formula(id::VARCHAR)) + count_if(is_formula(prediction)) "
-        "FROM predictions"
-    ).fetchall()
+    table = database.table("predictions")
+    texts = [
+        name for name, type in zip(table.columns, table.types, strict=True) if type == "VARCHAR"
+    ]
+    replaced = f"REPLACE ({', '.join(f'escaped({name}) AS {name}' for name in texts)})"
+    rows = database.sql(f"SELECT * {replaced if texts else ''} FROM result")
+    rows.write_csv(os.fspath(draft), header=True)
+    counts = "".join(f" + count(*) FILTER (is_formula({name}))" for name in texts)
+    [(escaped,)] = database.sql(f"SELECT 0 * count(*){counts} FROM predictions").fetchall()
     return int(escaped)
 
 

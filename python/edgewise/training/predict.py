@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
+import numpy as np
+
 import edgewise
+from edgewise.graph import Graph
+from edgewise.training.blocks import Rows
 from edgewise.training.drafts import check_writable
 from edgewise.training.features import Features
-from edgewise.training.layerwise import predict_blocks
+from edgewise.training.goals import Links
+from edgewise.training.layerwise import infer, output_blocks
+from edgewise.training.messages import check_has_edges, message_graph, named_as, restricted
 from edgewise.training.output import check_output_target, write_predictions
 from edgewise.training.progress import Display
-from edgewise.training.runs import load_run
-from edgewise.training.task import check_supported, message_graph
+from edgewise.training.runs import Run, load_run
+from edgewise.training.vectors import Matched
 
 
 def predict(
@@ -24,29 +31,52 @@ def predict(
 ) -> None:
     check_output_target(out)
     run = load_run(folder)
+    goal = run.goal
+    assert not isinstance(goal, Links)
     if embeddings and run.model.num_layers == 1:
         raise ValueError("a model of one layer has no hidden layer to take embeddings from")
     graph = edgewise.open(store)
-    check_supported(graph)
-    nodes = graph.node_set()
-    features = Features.matching(nodes, run.feature_widths)
+    check_has_edges(graph)
+    graph = named_as(graph, run.edge_types)
+    inputs = _inputs(run, graph, display)
     check_writable(out.resolve().parent)
     scratch = scratch or out.resolve().parent
     check_writable(scratch)
 
-    edges = message_graph(graph, run.settings.undirected, scratch)
+    edges = restricted(message_graph(graph, run.settings.undirected, scratch), run.edge_types)
     edgewise.trim_memory()
-    blocks = predict_blocks(
-        run.model,
-        edges,
-        lambda rows: features.block(rows, run.scaling),
-        scratch,
-        display,
-        embeddings,
+    nodes = graph.node_set(goal.node_type)
+    result = infer(run.model, edges, inputs, [goal.node_type], scratch, display, embeddings)
+    blocks = (
+        {"id": nodes.ids.id_of(np.arange(rows.start, rows.stop)), **goal.columns(scores)}
+        for rows, scores in output_blocks(result, nodes, display)
     )
-    if escaped := write_predictions(out, blocks, nodes.ids, run.classes):
+    if escaped := write_predictions(out, blocks, result.embeddings.get(goal.node_type)):
         display.say(
             f"Note: put ' before text that a spreadsheet would run as a formula ({escaped:,} in "
             "all); Parquet output keeps it as it is"
         )
     display.say(f"Wrote {out}: predictions for {nodes.num_nodes:,} nodes")
+
+
+def _inputs(run: Run, graph: Graph, display: Display) -> dict[str, Rows]:
+    """Each node type's features, matched by name, or its learned vectors, matched by id."""
+    for name in (*run.inputs, *run.vectors.node_types):
+        if name not in graph.node_sets:
+            raise ValueError(
+                f"the store lacks the node type {name!r} that the model was trained on; "
+                f"it has {', '.join(graph.node_types)}"
+            )
+    inputs: dict[str, Rows] = {}
+    for name, (widths, scaling) in run.inputs.items():
+        features = Features.matching(graph.node_set(name), widths)
+        inputs[name] = functools.partial(features.block, scaling=scaling)
+    for name, learnt in run.vectors.node_sets.items():
+        matched = Matched(learnt, graph.node_set(name).ids)
+        inputs[name] = matched.rows
+        if matched.num_new:
+            display.say(
+                f"Note: {name!r} nodes that training did not have, and that are known only by "
+                f"their neighbours: {matched.num_new:,}"
+            )
+    return inputs

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Model = Literal["sage", "gcn", "gat"]
+TaskName = Literal["node", "classification", "regression", "link"]
 
 DEFAULT_LAYERS = 2
 DEFAULT_FANOUT = 10
@@ -14,7 +15,9 @@ DEFAULT_FANOUT = 10
 class Settings:
     """`fanouts` has one entry for each layer. What is None is chosen from the data."""
 
+    task: TaskName = "node"
     model: Model = "sage"
+    node_type: str | None = None
     label: str | None = None
     features: list[str] | None = None
     hidden: int = 128
@@ -47,6 +50,10 @@ class Settings:
             if not holds:
                 option = "--" + name.replace("_", "-")
                 raise ValueError(f"{option} must be {expected}, not {getattr(self, name)}")
+
+    def even_batch_size(self, count: int) -> int:
+        """A last batch of a few examples would end each epoch on a wild step."""
+        return math.ceil(count / math.ceil(count / self.batch_size))
 
 
 def fanouts_for(layers: int | None, listed: str | None) -> tuple[int, ...]:

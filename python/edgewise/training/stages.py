@@ -10,35 +10,41 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise import ops
-from edgewise.graph import Graph
 from edgewise.nn import GATConv, GCNConv, SAGEConv
 from edgewise.ops.edges import Edges, edges_of
+from edgewise.parts import Relation
+
+# A block of the layer's input, and where it lies, to the same rows of the matrices to keep.
+Prepare = Callable[[Tensor, slice], tuple[Tensor, ...]]
 
 
 class Stages(NamedTuple):
-    # A block of the layer's input, and where it lies, to the same rows of the matrices to keep.
-    prepare: Callable[[Tensor, slice], tuple[Tensor, ...]]
-    # Those matrices whole, and the edges into a block of rows, to that block of the output.
+    of_sources: Prepare
+    of_destinations: Prepare
+    # The matrices of both, whole, and the edges into a block of rows, to that block of the output.
     combine: Callable[[tuple[Tensor, ...], Edges, slice], Tensor]
 
 
-def stages_of(conv: Any, graph: Graph) -> Stages:
-    return _BY_LAYER[type(conv)](conv, graph)
+def stages_of(conv: Any, relation: Relation) -> Stages:
+    return _BY_LAYER[type(conv)](conv, relation)
 
 
-def _sage(conv: SAGEConv, graph: Graph) -> Stages:
+def _nothing(x: Tensor, rows: slice) -> tuple[Tensor, ...]:
+    return ()
+
+
+def _sage(conv: SAGEConv, relation: Relation) -> Stages:
     outputs, inputs = conv.lin_l.weight.shape
     if outputs >= inputs:
         return Stages(
             lambda x, rows: (x,),
-            lambda kept, edges, rows: conv((kept[0], kept[0][rows]), edges),
+            lambda x, rows: (x,),
+            lambda kept, edges, rows: conv((kept[0], kept[1][rows]), edges),
         )
     # A mean commutes with a linear map, so only narrow rows need be kept and moved along edges.
     return Stages(
-        lambda x, rows: (
-            F.linear(x, conv.lin_l.weight),
-            F.linear(x, conv.lin_r.weight, conv.lin_l.bias),
-        ),
+        lambda x, rows: (F.linear(x, conv.lin_l.weight),),
+        lambda x, rows: (F.linear(x, conv.lin_r.weight, conv.lin_l.bias),),
         lambda kept, edges, rows: ops.copy_u_mean(edges, kept[0]).add_(kept[1][rows]),
     )
 
@@ -53,19 +59,20 @@ def _with_own_loops(edges: Edges, rows: slice) -> Edges:
     return edges_of(edge_index, edges.num_src, edges.num_dst)
 
 
-def _gcn(conv: GCNConv, graph: Graph) -> Stages:
-    degrees = graph.relation().adjacency.edges.degrees_of(None, with_loops=False) + 1
+def _gcn(conv: GCNConv, relation: Relation) -> Stages:
+    degrees = relation.adjacency.edges.degrees_of(None, with_loops=False) + 1
     roots = degrees.float().rsqrt()[:, None]
     bias = 0 if conv.bias is None else conv.bias
     return Stages(
         lambda x, rows: (conv.lin(x).mul_(roots[rows]),),
+        _nothing,
         lambda kept, edges, rows: (
             ops.copy_u_sum(_with_own_loops(edges, rows), kept[0]) * roots[rows] + bias
         ),
     )
 
 
-def _gat(conv: GATConv, graph: Graph) -> Stages:
+def _gat(conv: GATConv, relation: Relation) -> Stages:
     def prepare(x: Tensor, rows: slice) -> tuple[Tensor, ...]:
         h = conv.lin(x).unflatten(1, (conv.heads, -1))
         return h, *conv.scores(h, conv.att_src, conv.att_dst)
@@ -77,10 +84,10 @@ def _gat(conv: GATConv, graph: Graph) -> Stages:
         )
         return conv.finish(out, None)
 
-    return Stages(prepare, combine)
+    return Stages(prepare, _nothing, combine)
 
 
-_BY_LAYER: dict[type, Callable[[Any, Graph], Stages]] = {
+_BY_LAYER: dict[type, Callable[[Any, Relation], Stages]] = {
     SAGEConv: _sage,
     GCNConv: _gcn,
     GATConv: _gat,

@@ -1,86 +1,106 @@
-"""From a store to what a model learns from: classes, a split, features and edges."""
+"""What every task gives the training loop, and the features that they all prepare."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
+from edgewise.columns import plain_name
 from edgewise.graph import Graph
-from edgewise.labels import label_of
+from edgewise.labels import features_of
 from edgewise.training.features import Features, Scaling
+from edgewise.training.goals import Goal, Measures
+from edgewise.training.models import Network
+from edgewise.training.progress import Display
 from edgewise.training.settings import Settings
-from edgewise.training.split import Split, split_of
 
-NO_CLASS = -1
+PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
-class Task(NamedTuple):
-    graph: Graph  # with the standardised `x` and no other column
-    targets: NDArray[Any]  # each node's place in `classes`, or NO_CLASS
-    classes: list[str]
-    split: Split
-    feature_widths: dict[str, int]
+class Input(NamedTuple):
+    """How a node type's features enter the model."""
+
+    widths: dict[str, int]
     scaling: Scaling
 
 
-def prepare_task(graph: Graph, settings: Settings) -> Task:
-    check_supported(graph)
-    nodes = graph.node_set()
-    label = label_of(graph, settings.label)
-    split = split_of(nodes, label.codes, settings.seed)
+class Task(Protocol):
+    graph: Graph  # the messages of training, with the standardised `x` and no other column
+    inputs: dict[str, Input]  # for the node types that have features
+    goal: Goal
+    num_examples: int  # that it trains on
+    num_steps: int  # in an epoch
 
-    # Only the training nodes' classes get outputs, so that no test label shapes the model.
-    learnt = np.unique(label.codes[split.nodes["train"]])
-    classes = [label.classes[code] for code in learnt]
-    if len(classes) < 2:
-        raise ValueError(f"every training node has the class {classes[0]!r}: two are needed")
-    renumbered = np.full(len(label.classes) + 1, NO_CLASS)  # the last is for the code -1
-    renumbered[learnt] = np.arange(len(learnt))
+    def describe(self) -> Iterable[str]: ...
 
-    features = Features(nodes, _chosen_features(label.features, settings.features))
-    if not features.width:
-        raise ValueError("the nodes have no features: import a node table with numeric columns")
-    scaling = Scaling.identity(features.width)
-    if settings.standardize:
-        scaling = features.fit_scaling(split.nodes["train"])
-    bare = message_graph(graph, settings.undirected)
-    bare.x = features.matrix(scaling)
-    return Task(bare, renumbered[label.codes], classes, split, features.widths, scaling)
+    def lessons(self, network: Network, measures: Measures) -> Iterator[Tensor]:
+        """The loss of each step of the next epoch. After the last, it fills in the measures."""
+
+    def validate(self, network: Network, scratch: Path, display: Display) -> Measures: ...
+
+    def merit(self, validation: Measures) -> tuple[float, ...]:
+        """What the epoch that is kept has most of."""
+
+    def evaluate(self, network: Network, scratch: Path, display: Display) -> dict[str, Any]:
+        """The final metrics, with all neighbours, as `predict` has them."""
+
+    def summarize(self, metrics: Mapping[str, Any]) -> Iterable[str]: ...
 
 
-def check_supported(graph: Graph) -> None:
-    if not graph.relations:
-        raise ValueError("the store has no edge table: import one with --edges")
-    if len(graph.node_sets) > 1 or len(graph.relations) > 1:
-        raise ValueError(
-            "train and predict take one node type and one relation so far, but the store has "
-            f"{graph.node_types} and {[name for _, name, _ in graph.edge_types]}"
-        )
-    if not graph.num_nodes:
-        raise ValueError("the store has no nodes")
+class Target(NamedTuple):
+    """The labelled node type, whose features leave out the label and follow the training nodes."""
+
+    node_type: str
+    features: list[str]
+    train_nodes: NDArray[Any]
 
 
-def message_graph(graph: Graph, undirected: bool, folder: Path | None = None) -> Graph:
-    """The edges that messages follow, with no columns. New edges lie in `folder` if it is given."""
-    bare = graph.to_undirected(edge_columns=False, folder=folder) if undirected else graph.copy()
-    for columns in (bare.ndata, bare.edata, bare.gdata):
-        columns.raw.clear()
-    return bare
+def add_features(
+    bare: Graph, store: Graph, settings: Settings, target: Target | None = None
+) -> dict[str, Input]:
+    """Gives `x` to each node type of `bare` that has features in the store."""
+    available = {name: features_of(store.node_set(name)) for name in bare.node_types}
+    if target:
+        available[target.node_type] = target.features
+    inputs = {}
+    for name, chosen in _chosen_features(available, settings.features).items():
+        nodes = store.node_set(name)
+        features = Features(nodes, chosen)
+        if not features.width:
+            continue
+        scaling = Scaling.identity(features.width)
+        if settings.standardize and nodes.num_nodes:
+            is_target = target and name == target.node_type
+            scaling = features.fit_scaling(
+                target.train_nodes if target and is_target else np.arange(nodes.num_nodes)
+            )
+        bare.node_set(name).x = features.matrix(scaling)
+        inputs[name] = Input(features.widths, scaling)
+    return inputs
 
 
-def _chosen_features(available: list[str], wanted: list[str] | None) -> list[str]:
+def _chosen_features(
+    available: dict[str, list[str]], wanted: list[str] | None
+) -> dict[str, list[str]]:
+    """A name stands for that feature in every node type that has it."""
     if wanted is None:
         return available
-    spellings = {name.casefold(): name for name in available} | {name: name for name in available}
-    chosen = []
+    chosen: dict[str, list[str]] = {}
+    found = set()
+    for node_type, names in available.items():
+        spellings = {plain_name(name): name for name in names} | {name: name for name in names}
+        own = {name: spellings.get(name, spellings.get(plain_name(name))) for name in wanted}
+        chosen[node_type] = [known for known in own.values() if known is not None]
+        found |= {name for name, known in own.items() if known is not None}
     for name in wanted:
-        if (known := spellings.get(name, spellings.get(name.casefold()))) is None:
+        if name not in found:
             raise ValueError(
                 f"--features names {name!r}, which is the label or no feature of the store "
                 "(edgewise info lists them)"
             )
-        chosen.append(known)
     return chosen

@@ -1,0 +1,75 @@
+"""Learned vectors, which stand for the features of a node type that has none.
+
+A run keeps them by the nodes' own ids. A node that training never reached has zeros, and training
+blanks vectors at random, so the model also knows what to do with such a node's neighbours alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from edgewise.columns import Columns
+from edgewise.graph import Graph, node_columns
+from edgewise.ids import Ids
+from edgewise.parts import NodeSet
+
+VECTOR = "vector"
+_FIRST_SPREAD = 0.1
+_BLANKED_SHARE = 0.3
+
+
+class Vectors(torch.nn.Module):
+    reached: Tensor
+
+    def __init__(self, count: int, width: int):
+        super().__init__()
+        self.weight = torch.nn.Parameter(_FIRST_SPREAD * torch.randn(count, width))
+        self.register_buffer("reached", torch.zeros(count, dtype=torch.bool))
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        if self.training:
+            self.reached[nodes] = True
+            shown = torch.rand(len(nodes), device=nodes.device) >= _BLANKED_SHARE
+        else:
+            shown = self.reached[nodes]
+        return torch.nn.functional.embedding(nodes, self.weight, sparse=True) * shown[:, None]
+
+    def rows(self, rows: slice) -> Tensor:
+        return (self.weight.detach()[rows] * self.reached[rows, None]).cpu()
+
+
+def table_of(vectors: Mapping[str, Vectors], graph: Graph) -> Graph:
+    """A graph without edges, which can be saved: each type's ids, and the column `vector`."""
+    node_sets = []
+    for name, learnt in vectors.items():
+        ids = graph.node_set(name).ids
+        node_sets.append(NodeSet(ids, node_columns(name, ids.count)))
+        node_sets[-1].data[VECTOR] = learnt.rows(slice(None))
+    return Graph.assemble(node_sets, [], Columns("the graph", None))
+
+
+class Matched:
+    """A run's vectors for the nodes of another store."""
+
+    def __init__(self, learnt: NodeSet, ids: Ids):
+        about = f"the model knows the {ids.node_type!r} nodes by their ids"
+        if None in (ids.parts, learnt.ids.parts) and ids.count != learnt.num_nodes:
+            raise ValueError(
+                f"{about}, but one of the stores has none, and they have {learnt.num_nodes:,} and "
+                f"{ids.count:,} such nodes: import both from tables, or train again"
+            )
+        self._vectors: Tensor = learnt.data[VECTOR]
+        self._places: NDArray[Any] = learnt.ids.find_all(ids)
+        self.num_new = int(np.count_nonzero(self._places < 0))
+        if 0 < self.num_new == ids.count:
+            raise ValueError(f"{about}, and this store has none of those ids: train on this store")
+
+    def rows(self, rows: slice) -> Tensor:
+        places = torch.from_numpy(self._places[rows])
+        return self._vectors[places] * (places >= 0)[:, None]
