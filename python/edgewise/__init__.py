@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         GraphSAINTRandomWalkSampler,
     )
     from edgewise.loaders.subgraphs import ClusterLoader, RandomNodeLoader
+    from edgewise.subgraphs import k_hop_subgraph
     from edgewise.tables import from_tables
     from edgewise.walks import random_walk
 
@@ -34,6 +35,7 @@ __all__ = [
     "from_tables",
     "function",
     "get_num_threads",
+    "k_hop_subgraph",
     "nn",
     "open",
     "ops",
@@ -55,6 +57,7 @@ _MODULE_OF = {
     "NeighborLoader": "loaders.neighbors",
     "RandomNodeLoader": "loaders.subgraphs",
     "from_tables": "tables",
+    "k_hop_subgraph": "subgraphs",
     "random_walk": "walks",
 }
 

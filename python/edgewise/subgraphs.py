@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 
 from edgewise import _core
+from edgewise.arrays import to_numpy
 from edgewise.graph import Graph, to_parts
+from edgewise.loaders.base import check_graph
 from edgewise.loaders.batches import BatchBuilder
+from edgewise.loaders.neighbors import NeighborLoader
+from edgewise.parts import Relation
 from edgewise.selection import select
 
 
@@ -33,3 +37,45 @@ def induced_subgraph(graph: Graph, subset: Any) -> Graph:
     for edge_type, relation in subgraph.relations.items():
         relation.reverse_type = graph.relations[edge_type].reverse_type
     return subgraph
+
+
+def k_hop_subgraph(
+    data: Graph, node_idx: Any, num_hops: int, flow: str = "source_to_target"
+) -> Graph:
+    """The subgraph of the nodes within `num_hops` of some nodes, with every edge between them.
+
+    The given nodes come first, each once, and then each hop's. The graph column `mapping` has the
+    new index of each given node.
+
+    Args:
+        data: The graph.
+        node_idx: An index, indices or a mask. With several node types, a pair of a type and these.
+        flow: "source_to_target" reaches the nodes whose messages arrive at the given ones, and
+            "target_to_source" those that their messages arrive at.
+    """
+    if flow not in ("source_to_target", "target_to_source"):
+        raise ValueError(f"flow must be 'source_to_target' or 'target_to_source', not {flow!r}")
+    if num_hops < 0:
+        raise ValueError(f"num_hops cannot be {num_hops}")
+    is_typed = isinstance(node_idx, tuple) and len(node_idx) == 2 and isinstance(node_idx[0], str)
+    node_type, node_idx = node_idx if is_typed else (None, node_idx)
+    nodes = check_graph(data).node_set(node_type)
+    given = select(nodes, np.atleast_1d(to_numpy(node_idx)), "node_idx")
+    distinct, first_places, inverse = np.unique(given, return_index=True, return_inverse=True)
+    order = first_places.argsort()
+    topology = data if flow == "source_to_target" else _reversed(data)
+    seeds = nodes.node_type, distinct[order]
+    reached: dict[str, Any] = {name: [] for name in data.node_types}
+    for batch in NeighborLoader(topology, [-1] * num_hops, seeds, max(len(order), 1), seed=0):
+        reached = {name: batch[name].n_id for name in data.node_types}
+    subgraph = induced_subgraph(data, reached)
+    subgraph.gdata["mapping"] = order.argsort()[inverse]
+    return subgraph
+
+
+def _reversed(graph: Graph) -> Graph:
+    relations = (
+        Relation((dst, name, src), relation.adjacency.reversed(), relation.data)
+        for (src, name, dst), relation in graph.relations.items()
+    )
+    return Graph.assemble(graph.node_sets.values(), relations, graph.gdata)

@@ -67,12 +67,7 @@ static ew_status draw(const ew_sampler *base, void *workspace, const ew_array *s
 
 ew_status ew_cluster_sampler_create(const ew_graph *graph, const ew_array *parts, int64_t num_parts,
                                     ew_sampler **sampler, ew_error *error) {
-    static const ewi_sampler_kind kind = {sizeof(cluster_sampler),
-                                          sizeof(ewi_subgraph_workspace),
-                                          set_up,
-                                          check_seeds,
-                                          draw,
-                                          ewi_subgraph_workspace_release,
-                                          release};
+    static const ewi_sampler_kind kind =
+        EWI_SUBGRAPH_KIND(cluster_sampler, set_up, check_seeds, draw, release);
     return ewi_sampler_create(&kind, graph, &(cluster_options){parts, num_parts}, sampler, error);
 }

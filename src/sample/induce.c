@@ -13,10 +13,11 @@
 
 enum {
     WORD_BITS = 64,
-    FILTER_BITS_PER_NODE = 64, /* of the batch, unless fewer give each node of the graph its own */
-    SIFTED = 1024,             /* edges that are looked up together */
-    EDGES_PER_SEARCH = 256,    /* sifted in the time that it takes to search a hub for one source */
-    ROWS_AHEAD = 8,
+    FILTER_BITS_PER_NODE = 256, /* of the batch, unless fewer give each node of the graph its own */
+    USUAL_DEGREE = 8,           /* in a batch, to size its arrays at first */
+    EDGES_PER_SEARCH = 256, /* sifted in the time that it takes to search a hub for one source */
+    NODES_AHEAD = 32,
+    ROWS_AHEAD = 12,
     BYTES_AHEAD = 512, /* of a coming row; the hardware follows the rest */
 };
 
@@ -27,14 +28,15 @@ typedef struct ewi_members {
     uint32_t mask;
 } members;
 
-/* The edges that have passed the filter and await their lookup. */
 typedef struct {
-    const ew_csc *csc;
-    const members *sources;
-    ewi_picked *kept;
-    int64_t count, settled_rows; /* the later rows' ends are still counts of `positions` */
-    int64_t positions[2 * SIFTED];
-} sieve;
+    int64_t begin, end;
+} span;
+
+/* The lengths of the arrays are their room, until the count is final. */
+typedef struct {
+    ewi_picked *picked;
+    int64_t count;
+} kept_edges;
 
 void ewi_induce_scratch_release(ewi_induce_scratch *scratch) {
     for (int32_t type = 0; type < scratch->num_types; type++) {
@@ -61,93 +63,131 @@ static ew_status enrol(members *type, int64_t num_nodes, const ew_node_set *part
     return ewi_renumbering_prepare_finds(&type->map, error);
 }
 
-/* Keeps the waiting edges whose source is in the batch, and settles the ends of `rows` rows. */
-static ew_status settle(sieve *waiting, int64_t rows, ew_error *error) {
-    ewi_picked *kept = waiting->kept;
-    int64_t count = waiting->count, size = kept->sources.shape[0];
-    EWI_TRY(ewi_array_reserve(&kept->sources, size + count, error));
-    EWI_TRY(ewi_array_reserve(&kept->positions, size + count, error));
-    const int32_t *indices = waiting->csc->indices.data;
-    int32_t found[2 * SIFTED], *sources = kept->sources.data;
-    int64_t kept_before[2 * SIFTED + 1], *positions = kept->positions.data;
-    for (int64_t at = 0; at < count; at++)
-        found[at] = indices[waiting->positions[at]];
-    ewi_renumbering_find(&waiting->sources->map, found, count);
-    for (int64_t at = 0; at < count; at++) {
-        kept_before[at] = size;
-        sources[size] = found[at];
-        positions[size] = waiting->positions[at];
-        size += found[at] >= 0;
+/* Appends the edges from position `first` on whose bit is set. */
+EWI_INLINE ew_status keep(const int32_t *indices, int64_t first, uint64_t bits, kept_edges *kept,
+                          ew_error *error) {
+    ewi_picked *picked = kept->picked;
+    if (kept->count + WORD_BITS > picked->sources.shape[0]) {
+        int64_t room = 2 * kept->count + WORD_BITS;
+        EWI_TRY(ewi_array_resize(&picked->sources, room, error));
+        EWI_TRY(ewi_array_resize(&picked->positions, room, error));
     }
-    kept_before[count] = kept->sources.shape[0] = kept->positions.shape[0] = size;
-    int64_t *row_ends = (int64_t *)kept->offsets.data + 1;
-    for (int64_t row = waiting->settled_rows; row < rows; row++)
-        row_ends[row] = kept_before[row_ends[row]];
-    waiting->settled_rows = rows;
-    waiting->count = 0;
+    int32_t *sources = picked->sources.data;
+    int64_t *positions = picked->positions.data, count = kept->count;
+    for (; bits; bits &= bits - 1, count++) {
+        int64_t position = first + __builtin_ctzll(bits);
+        positions[count] = position;
+        sources[count] = indices[position];
+    }
+    kept->count = count;
     return EW_OK;
 }
 
-static void sift(sieve *waiting, int64_t begin, int64_t end) {
-    const int32_t *indices = waiting->csc->indices.data;
-    const uint64_t *filter = waiting->sources->filter.data;
-    uint32_t mask = waiting->sources->mask;
-    int64_t count = waiting->count;
-    for (int64_t at = begin; at < end; at++) {
-        uint32_t source = (uint32_t)indices[at];
-        waiting->positions[count] = at;
-        count += (int64_t)(filter[(source & mask) / WORD_BITS] >> source % WORD_BITS & 1);
+/* It stores nothing, since many CPUs hold a load back until earlier stores' addresses are known. */
+EWI_INLINE uint64_t sift(const uint64_t *filter, uint32_t mask, const int32_t *sources,
+                         int64_t count) {
+    uint64_t passed = 0;
+    while (count--) {
+        uint32_t source = (uint32_t)sources[count];
+        passed = 2 * passed + (filter[(source & mask) / WORD_BITS] >> source % WORD_BITS & 1);
     }
-    waiting->count = count;
+    return passed;
 }
 
-static ew_status search_hub(sieve *waiting, ew_adjacency *adjacency, int64_t hub, int64_t row,
-                            ew_error *error) {
+static ew_status search_hub(ew_adjacency *adjacency, int64_t hub, const members *sources,
+                            kept_edges *kept, ew_error *error) {
     EWI_SCOPED_ARRAY(found);
-    EWI_TRY(ewi_search_hub(adjacency, hub, &waiting->sources->map.nodes, &found, error));
-    const uint64_t *words = found.data;
-    int64_t start = ((const int64_t *)waiting->csc->offsets.data)[hub];
-    for (int64_t word = 0, count = found.shape[0]; word < count; word++) {
-        for (uint64_t bits = words[word]; bits; bits &= bits - 1) {
-            if (waiting->count > SIFTED) EWI_TRY(settle(waiting, row, error));
-            waiting->positions[waiting->count++] = start + word * WORD_BITS + __builtin_ctzll(bits);
-        }
+    EWI_TRY(ewi_search_hub(adjacency, hub, &sources->map.nodes, &found, error));
+    int64_t start = ((const int64_t *)adjacency->csc.offsets.data)[hub];
+    for (int64_t word = 0; word < found.shape[0]; word++)
+        EWI_TRY(keep(adjacency->csc.indices.data, start + word * WORD_BITS,
+                     ((const uint64_t *)found.data)[word], kept, error));
+    return EW_OK;
+}
+
+/* In a loop of its own, in which many cache misses are in flight at once. */
+static ew_status find_spans(const ew_csc *csc, const ew_node_set *dst, ew_array *spans,
+                            ew_error *error) {
+    const int64_t *offsets = csc->offsets.data, *nodes = dst->origin.data;
+    int64_t rows = dst->count;
+    EWI_TRY(ew_array_create(EW_INT64, 2, (int64_t[]){rows, 2}, spans, error));
+    span *found = spans->data;
+    for (int64_t row = 0; row < rows; row++) {
+        __builtin_prefetch(&offsets[nodes[ewi_min(row + NODES_AHEAD, rows - 1)]]);
+        found[row] = (span){offsets[nodes[row]], offsets[nodes[row] + 1]};
     }
     return EW_OK;
+}
+
+/* A short row's request takes no branch that its length could mislead. */
+EWI_INLINE void prefetch_row(const int32_t *indices, span row) {
+    int64_t bytes = (row.end - row.begin) * (int64_t)sizeof *indices;
+    const char *first = (const char *)&indices[row.begin];
+    __builtin_prefetch(first);
+    __builtin_prefetch(first + bytes / 2);
+    __builtin_prefetch(first + ewi_max(bytes - 1, 0));
+    if (bytes > 2L * EWI_CACHE_LINE) ewi_prefetch_range(first, ewi_min(bytes, BYTES_AHEAD));
+}
+
+/* Fills each row with the edges that pass the filter, in the whole graph's indices. */
+static ew_status sift_rows(ew_adjacency *adjacency, const members *sources, const ew_node_set *dst,
+                           ewi_picked *picked, ew_error *error) {
+    EWI_SCOPED_ARRAY(found);
+    EWI_TRY(find_spans(&adjacency->csc, dst, &found, error));
+    const span *spans = found.data;
+    const int32_t *indices = adjacency->csc.indices.data;
+    const uint64_t *filter = sources->filter.data;
+    uint32_t mask = sources->mask;
+    int64_t rows = dst->count, *row_ends = (int64_t *)picked->offsets.data + 1;
+    int64_t worth_searching =
+        ewi_max(EWI_HUB_DEGREE, sources->map.nodes.shape[0] * EDGES_PER_SEARCH);
+    kept_edges kept = {picked};
+    for (int64_t row = 0; row < rows; row++) {
+        prefetch_row(indices, spans[ewi_min(row + ROWS_AHEAD, rows - 1)]);
+        int64_t begin = spans[row].begin, end = spans[row].end;
+        if (end - begin >= worth_searching) {
+            int64_t hub = ((const int64_t *)dst->origin.data)[row];
+            EWI_TRY(search_hub(adjacency, hub, sources, &kept, error));
+        } else {
+            for (int64_t at = begin; at < end; at += WORD_BITS) {
+                uint64_t passed = sift(filter, mask, indices + at, ewi_min(end - at, WORD_BITS));
+                EWI_TRY(keep(indices, at, passed, &kept, error));
+            }
+        }
+        row_ends[row] = kept.count;
+    }
+    picked->sources.shape[0] = picked->positions.shape[0] = kept.count;
+    return EW_OK;
+}
+
+/* Drops the edges that passed the filter although their source is not in the batch. */
+static void drop_strangers(ewi_picked *picked) {
+    int64_t *offsets = picked->offsets.data, *positions = picked->positions.data, count = 0;
+    int32_t *sources = picked->sources.data;
+    for (int64_t row = 1, at = 0; row < picked->offsets.shape[0]; row++) {
+        for (int64_t end = offsets[row]; at < end; at++) {
+            if (sources[at] < 0) continue;
+            sources[count] = sources[at];
+            positions[count++] = positions[at];
+        }
+        offsets[row] = count;
+    }
+    picked->sources.shape[0] = picked->positions.shape[0] = count;
 }
 
 static ew_status keep_edges(ew_adjacency *adjacency, const members *sources, const ew_node_set *dst,
-                            ewi_picked *kept, ew_error *error) {
-    const ew_csc *csc = ew_adjacency_csc(adjacency);
-    const int64_t *offsets = csc->offsets.data, *nodes = dst->origin.data;
-    const int32_t *indices = csc->indices.data;
-    int64_t rows = dst->count;
-    EWI_TRY(ewi_array_resize(&kept->offsets, rows + 1, error));
-    int64_t *row_ends = (int64_t *)kept->offsets.data + 1;
+                            ewi_picked *picked, ew_error *error) {
+    EWI_TRY(ewi_array_resize(&picked->offsets, dst->count + 1, error));
     if (!sources->map.nodes.shape[0]) {
-        memset(row_ends, 0, (size_t)rows * sizeof *row_ends);
+        memset(picked->offsets.data, 0, ew_array_bytes(&picked->offsets));
         return EW_OK;
     }
-    int64_t worth_searching =
-        ewi_max(EWI_HUB_DEGREE, sources->map.nodes.shape[0] * EDGES_PER_SEARCH);
-    sieve waiting = {csc, sources, kept};
-    for (int64_t row = 0; row < rows; row++) {
-        __builtin_prefetch(&offsets[nodes[ewi_min(row + 2 * (int64_t)ROWS_AHEAD, rows - 1)]]);
-        const int64_t *coming = &offsets[nodes[ewi_min(row + ROWS_AHEAD, rows - 1)]];
-        ewi_prefetch_range(&indices[coming[0]],
-                           ewi_min((coming[1] - coming[0]) * 4 + 1, BYTES_AHEAD));
-        int64_t begin = offsets[nodes[row]], end = offsets[nodes[row] + 1];
-        if (end - begin >= worth_searching) {
-            EWI_TRY(search_hub(&waiting, adjacency, nodes[row], row, error));
-        } else {
-            for (int64_t at = begin; at < end; at += SIFTED) {
-                if (waiting.count > SIFTED) EWI_TRY(settle(&waiting, row, error));
-                sift(&waiting, at, ewi_min(at + SIFTED, end));
-            }
-        }
-        row_ends[row] = waiting.count;
-    }
-    return settle(&waiting, rows, error);
+    EWI_TRY(ewi_array_resize(&picked->sources, dst->count * USUAL_DEGREE, error));
+    EWI_TRY(ewi_array_resize(&picked->positions, dst->count * USUAL_DEGREE, error));
+    EWI_TRY(sift_rows(adjacency, sources, dst, picked, error));
+    ewi_renumbering_find(&sources->map, picked->sources.data, picked->sources.shape[0]);
+    if (sources->mask < adjacency->csc.num_src - 1) drop_strangers(picked);
+    return EW_OK;
 }
 
 static ew_status add_relation(const ew_relation *whole, const members *sources, ew_graph *batch,

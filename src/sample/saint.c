@@ -4,6 +4,8 @@
 
 #include "base/random.h"
 
+enum { GROUP = 128 }; /* walks that step together */
+
 typedef struct {
     ew_sampler base;
     ew_saint_options options;
@@ -79,11 +81,11 @@ static ew_status check_seeds(const ew_sampler *base, const ew_array *seeds, ew_e
     return EW_OK;
 }
 
-/* The node itself if its row is empty. */
-EWI_INLINE int32_t any_neighbor(const ew_csc *csc, int32_t node, uint64_t *stream) {
-    const int64_t *row = (const int64_t *)csc->offsets.data + node;
+/* Where to read a uniform neighbour, or the node itself if it has none. */
+EWI_INLINE const int32_t *any_neighbor(const ew_csc *csc, const int32_t *node, uint64_t *stream) {
+    const int64_t *row = (const int64_t *)csc->offsets.data + *node;
     int64_t position = row[0] + ewi_random_below(stream, row[1] - row[0]);
-    return row[1] > row[0] ? ((const int32_t *)csc->indices.data)[position] : node;
+    return row[1] > row[0] ? (const int32_t *)csc->indices.data + position : node;
 }
 
 static void draw_nodes(const saint_sampler *sampler, uint64_t stream, int32_t *nodes) {
@@ -99,17 +101,32 @@ static void draw_edges(const saint_sampler *sampler, uint64_t stream, int32_t *n
         int64_t end = ewi_random_below(&stream, sampler->ends.shape[0]);
         const ew_csc *csc = end < sampler->num_destinations ? sampler->incoming : sampler->outgoing;
         nodes[2 * at] = ends[end];
-        nodes[2 * at + 1] = any_neighbor(csc, ends[end], &stream);
+        nodes[2 * at + 1] = *any_neighbor(csc, &ends[end], &stream);
     }
 }
 
-/* Step by step and not walk by walk, so that the cache misses overlap. */
+/* Each kind of read has its own loop, so that the cache misses overlap. */
+static void take_steps(const ew_csc *csc, const int32_t *from, int64_t count, uint64_t *stream,
+                       int32_t *to) {
+    const int32_t *chosen[GROUP];
+    for (int64_t at = 0; at < count; at++)
+        __builtin_prefetch((const int64_t *)csc->offsets.data + from[at]);
+    for (int64_t at = 0; at < count; at++) {
+        chosen[at] = any_neighbor(csc, &from[at], stream);
+        __builtin_prefetch(chosen[at]);
+    }
+    for (int64_t at = 0; at < count; at++)
+        to[at] = *chosen[at];
+}
+
 static void draw_walks(const saint_sampler *sampler, uint64_t stream, int32_t *nodes) {
     int64_t roots = sampler->options.draws;
     for (int64_t at = 0; at < roots; at++)
         nodes[at] = (int32_t)ewi_random_below(&stream, sampler->outgoing->num_dst);
-    for (int64_t at = roots; at < roots * sampler->nodes_per_draw; at++)
-        nodes[at] = any_neighbor(sampler->outgoing, nodes[at - roots], &stream);
+    for (int64_t step = 1; step < sampler->nodes_per_draw; step++, nodes += roots)
+        for (int64_t first = 0; first < roots; first += GROUP)
+            take_steps(sampler->outgoing, nodes + first, ewi_min(GROUP, roots - first), &stream,
+                       nodes + roots + first);
 }
 
 static ew_status draw(const ew_sampler *base, void *workspace, const ew_array *seeds, uint64_t key,
@@ -131,13 +148,8 @@ static ew_status draw(const ew_sampler *base, void *workspace, const ew_array *s
     return ewi_subgraph_of(base, workspace, &distinct->nodes, batch, error);
 }
 
-static const ewi_sampler_kind saint_kind = {sizeof(saint_sampler),
-                                            sizeof(ewi_subgraph_workspace),
-                                            set_up,
-                                            check_seeds,
-                                            draw,
-                                            ewi_subgraph_workspace_release,
-                                            release};
+static const ewi_sampler_kind saint_kind =
+    EWI_SUBGRAPH_KIND(saint_sampler, set_up, check_seeds, draw, release);
 
 ew_status ew_saint_sampler_create(const ew_graph *graph, const ew_saint_options *options,
                                   ew_sampler **sampler, ew_error *error) {

@@ -51,12 +51,7 @@ static ew_status draw(const ew_sampler *sampler, void *workspace, const ew_array
 }
 
 ew_status ew_induced_sampler_create(const ew_graph *graph, ew_sampler **sampler, ew_error *error) {
-    static const ewi_sampler_kind kind = {sizeof(ew_sampler),
-                                          sizeof(ewi_subgraph_workspace),
-                                          set_up,
-                                          check_seeds,
-                                          draw,
-                                          ewi_subgraph_workspace_release,
-                                          release};
+    static const ewi_sampler_kind kind =
+        EWI_SUBGRAPH_KIND(ew_sampler, set_up, check_seeds, draw, release);
     return ewi_sampler_create(&kind, graph, NULL, sampler, error);
 }

@@ -15,6 +15,11 @@ typedef struct {
 
 void ewi_subgraph_workspace_release(const ew_sampler *sampler, void *workspace);
 
+/* The ewi_sampler_kind of a struct `type` that draws with this workspace. */
+#define EWI_SUBGRAPH_KIND(type, set_up, check_seeds, draw, release)                                \
+    {sizeof(type), sizeof(ewi_subgraph_workspace), set_up, check_seeds,                            \
+     draw,         ewi_subgraph_workspace_release, release}
+
 /* Fills an empty batch with these flat nodes, an int64 vector, and the edges between them. */
 ew_status ewi_subgraph_of(const ew_sampler *sampler, ewi_subgraph_workspace *workspace,
                           const ew_array *nodes, ew_graph *batch, ew_error *error);

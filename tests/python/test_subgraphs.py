@@ -282,6 +282,34 @@ def test_typed_subgraphs_keep_the_types_left_out(tmp_path):
     assert part[BUYS].reverse_type == ("item", "rev_buys", "user")
 
 
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+@pytest.mark.parametrize("hops", [0, 1, 3])
+@pytest.mark.parametrize("given", [5, [9, 4, 9, 7], torch.empty(0, dtype=torch.long)])
+def test_a_k_hop_subgraph_is_pygs(given, hops, flow):
+    g = plain(300, 700, hub=False)
+    part = ew.k_hop_subgraph(g, given, hops, flow)
+    nodes, _, mapping, _ = pyg_utils.k_hop_subgraph(
+        given, hops, g.edge_index, num_nodes=300, flow=flow
+    )
+    check_induced(g, part)
+    assert torch.equal(part.n_id.sort()[0], nodes)
+    assert torch.equal(part.n_id[part.mapping], nodes[mapping])
+
+
+def test_a_model_on_a_k_hop_subgraph_is_right_at_its_centre():
+    g, model = plain(hub=False), ew.nn.GraphSAGE(3, 8, 2)
+    torch.testing.assert_close(model(ew.k_hop_subgraph(g, [9, 4], 2))[:2], model(g)[[9, 4]])
+
+
+def test_hops_cross_types():
+    g = typed()
+    part, (users, items) = ew.k_hop_subgraph(g, ("item", 3), 1), g[BUYS].edge_index
+    check_induced(g, part)
+    assert set(part["user"].n_id.tolist()) == set(users[items == 3].tolist())
+    part = ew.k_hop_subgraph(g, ("user", [3]), 1, "target_to_source")
+    assert set(part["item"].n_id.tolist()) == set(items[users == 3].tolist())
+
+
 def test_a_subgraph_of_a_subgraph_keeps_the_ids():
     assert plain().subgraph([7, 8, 9]).subgraph([2, 0]).id_of([0, 1]).tolist() == [9, 7]
 
@@ -293,6 +321,8 @@ def test_a_subgraph_of_a_subgraph_keeps_the_ids():
         (lambda: plain().subgraph([4, 5, 4]), ValueError, "repeats node 4"),
         (lambda: typed().subgraph([1]), ValueError, "say which"),
         (lambda: typed().subgraph({"city": [1]}), ew.NotFoundError, "'city'"),
+        (lambda: ew.k_hop_subgraph(plain(), 1, -1), ValueError, "-1"),
+        (lambda: ew.k_hop_subgraph(plain(), 1, 1, "up"), ValueError, "'up'"),
         (lambda: ew.ClusterLoader(plain(), 301), ValueError, "300 nodes, not 301"),
         (lambda: ew.RandomNodeLoader(plain(), 0), ValueError, "not 0"),
         (lambda: ew.RandomNodeLoader([], 2), TypeError, "not list"),
