@@ -143,6 +143,8 @@ def compare(args):
     rows = {}
     for cell, seconds in times.pop("edgewise").items():
         best = min(peer[cell] for peer in times.values() if cell in peer)
+        if best < seconds:
+            print(f"{cell}: {1e6 * seconds:,.0f} us against {1e6 * best:,.0f}", file=sys.stderr)
         rows.setdefault(cell.rpartition(" ")[0], []).append(best / seconds)
     print(" " * 34 + "".join(f"{width:>7}" for width in args.widths))
     for name, ratios in rows.items():

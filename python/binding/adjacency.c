@@ -64,13 +64,23 @@ static PyObject *adjacency_check(PyObject *module, PyObject *capsule) {
     Py_RETURN_NONE;
 }
 
+static PyObject *derive(PyObject *capsule,
+                        ew_status (*make)(ew_adjacency *, ew_adjacency **, ew_error *)) {
+    ew_adjacency *adjacency, *derived;
+    if (!ewpy_to_adjacency(capsule, (void *)&adjacency) ||
+        !EWPY_RUN(make(adjacency, &derived, &error)))
+        return NULL;
+    return ewpy_from_adjacency(derived);
+}
+
 static PyObject *adjacency_reversed(PyObject *module, PyObject *capsule) {
     (void)module;
-    ew_adjacency *adjacency, *reversed;
-    if (!ewpy_to_adjacency(capsule, (void *)&adjacency) ||
-        !EWPY_RUN(ew_adjacency_reversed(adjacency, &reversed, &error)))
-        return NULL;
-    return ewpy_from_adjacency(reversed);
+    return derive(capsule, ew_adjacency_reversed);
+}
+
+static PyObject *adjacency_looped(PyObject *module, PyObject *capsule) {
+    (void)module;
+    return derive(capsule, ewi_adjacency_looped);
 }
 
 static PyObject *adjacency_to_coo(PyObject *module, PyObject *capsule) {
@@ -110,6 +120,7 @@ PyMethodDef ewpy_adjacency_functions[] = {
     {"adjacency_csc", adjacency_csc, METH_O, NULL},
     {"adjacency_check", adjacency_check, METH_O, NULL},
     {"adjacency_reversed", adjacency_reversed, METH_O, NULL},
+    {"adjacency_looped", adjacency_looped, METH_O, NULL},
     {"adjacency_to_coo", adjacency_to_coo, METH_O, NULL},
     {"adjacency_count_loops", adjacency_count_loops, METH_O, NULL},
     {"adjacency_degrees", adjacency_degrees, METH_VARARGS, NULL},

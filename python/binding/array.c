@@ -262,6 +262,16 @@ static PyObject *as_array(PyObject *module, PyObject *object) {
     return ewpy_to_array(object, &array) ? ewpy_from_array(&array) : NULL;
 }
 
+static PyObject *empty(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED_ARRAY(array);
+    long long bytes;
+    if (!PyArg_ParseTuple(args, "L", &bytes) ||
+        !EWPY_CHECK(ewi_vector_create(EW_UINT8, bytes, &array, &error)))
+        return NULL;
+    return ewpy_from_array(&array);
+}
+
 static PyObject *checksum(PyObject *module, PyObject *object) {
     (void)module;
     EWI_SCOPED_ARRAY(array);
@@ -274,6 +284,7 @@ static PyObject *checksum(PyObject *module, PyObject *object) {
 
 PyMethodDef ewpy_array_functions[] = {
     {"as_array", as_array, METH_O, NULL},
+    {"empty", empty, METH_VARARGS, NULL},
     {"checksum", checksum, METH_O, NULL},
     {0},
 };

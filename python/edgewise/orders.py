@@ -25,7 +25,7 @@ def as_numbers(values: Any, what: str) -> NDArray[Any]:
         numbers = numbers.astype("datetime64[us]").view(np.int64)
     if numbers.dtype.kind not in "biuf" or numbers.ndim == 0 or numbers.size != len(numbers):
         raise TypeError(
-            f"{what} must have one number for each row, not {numbers.dtype} of shape {numbers.shape}"
+            f"{what} must have a number for each row, not {numbers.dtype} of shape {numbers.shape}"
         )
     return numbers.reshape(-1)
 

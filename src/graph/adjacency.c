@@ -77,6 +77,7 @@ void ew_adjacency_release(ew_adjacency *adjacency) {
     if (!adjacency || atomic_fetch_sub(&adjacency->references, 1) > 1) return;
     ew_adjacency_release(adjacency->reversed);
     ew_adjacency_release(adjacency->looped);
+    ew_adjacency_release(adjacency->without_ids);
     ew_adjacency_release(adjacency->by_source);
     ew_adjacency_release(adjacency->hubs);
     ewi_csc_release(&adjacency->csc);
@@ -222,6 +223,18 @@ ew_status ew_adjacency_reversed(ew_adjacency *adjacency, ew_adjacency **reversed
         ewi_cache_adjacency(adjacency, &adjacency->reversed, built);
     }
     *reversed = adjacency->reversed;
+    return EW_OK;
+}
+
+ew_status ewi_adjacency_without_ids(ew_adjacency *adjacency, ew_adjacency **twin, ew_error *error) {
+    if (ewi_present(&adjacency->csc.edge_ids) && !adjacency->without_ids) {
+        ew_csc csc = adjacency->csc;
+        csc.edge_ids = (ew_array){0};
+        EWI_TRY(ew_adjacency_check(adjacency, false, error));
+        EWI_TRY(ewi_adjacency_from_valid_csc(&csc, twin, error));
+        ewi_cache_adjacency(adjacency, &adjacency->without_ids, *twin);
+    }
+    *twin = adjacency->without_ids ? adjacency->without_ids : adjacency;
     return EW_OK;
 }
 

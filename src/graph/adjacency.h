@@ -13,7 +13,7 @@ struct ew_adjacency {
     ew_csc csc;
     atomic_long references;
     atomic_bool structure_checked, edge_ids_checked;
-    _Atomic(ew_adjacency *) reversed, looped, by_source, hubs;
+    _Atomic(ew_adjacency *) reversed, looped, without_ids, by_source, hubs;
     _Atomic(ew_array *) edge_list; /* int32, as ew_adjacency_to_coo gives it */
     /* The kernels' plans, which visit rows by number and by community. */
     _Atomic(ew_array *) plain_plan, clustered_plan;
@@ -35,6 +35,9 @@ ew_status ewi_adjacency_from_valid_csc(const ew_csc *csc, ew_adjacency **adjacen
 /* Cached and borrowed, like the reversed one: the edges without their loops, then one loop for each
  * node that is both a source and a destination. Edge ids are positions. */
 ew_status ewi_adjacency_looped(ew_adjacency *adjacency, ew_adjacency **looped, ew_error *error);
+
+/* Likewise: the same CSC with positions for edge ids, which keeps a row's edge values together. */
+ew_status ewi_adjacency_without_ids(ew_adjacency *adjacency, ew_adjacency **twin, ew_error *error);
 
 /* Hands a derived adjacency over to its parent's cache; if another thread was first, releases it.
  */

@@ -1,6 +1,6 @@
 #include "kernels/attention.h"
 
-#include <string.h>
+enum { RAW, WEIGHTS, LOG_SUMS, BASELINES, GRAD, SCORE_ARRAYS };
 
 void ew_attention_operands_release(ew_attention_operands *operands) {
     if (!operands) return;
@@ -50,13 +50,18 @@ ew_status ewi_attending_start(ew_adjacency *adjacency, const ew_attention *atten
     state->dtype = ewi_accumulator_type(attention->operands.values.dtype);
     state->flat = ewi_kernels_for(state->dtype, EWI_ANY_WIDTH);
     state->threads = ew_get_num_threads();
-    state->adjacency = adjacency;
+    state->wide = ewi_kernels_for(state->dtype, attention->operands.values.shape[2]);
     state->local =
         (ew_array){.dtype = state->dtype, .ndim = 3, .shape = {EWI_TILE_EDGES, heads, 1}};
-    if (attention->self_loops) EWI_TRY(ewi_adjacency_looped(adjacency, &state->adjacency, error));
+    EWI_TRY((attention->self_loops ? ewi_adjacency_looped : ewi_adjacency_without_ids)(
+        adjacency, &state->adjacency, error));
     EWI_TRY(ewi_convert_operands(&attention->operands, state->dtype, operands, error));
-    int64_t scratch[] = {(int64_t)state->threads * EWI_SCORE_ARRAYS, EWI_TILE_EDGES * heads};
-    EWI_TRY(ew_array_create(state->dtype, 2, scratch, &state->scratch, error));
+    /* The flat steps work on whole vectors, and so read a little past what was written. */
+    int64_t most_edges =
+        ewi_min(EWI_TILE_EDGES, ewi_round_up(state->adjacency->csc.num_edges, state->flat->lanes));
+    ew_array scratch = {.ndim = 2,
+                        .shape = {(int64_t)state->threads * SCORE_ARRAYS, most_edges * heads}};
+    EWI_TRY(ewi_zeros_like(&scratch, state->dtype, &state->scratch, error));
 
     const int ops[] = {[EW_GAT] = EW_ADD, [EW_GATV2] = EWI_LEAKY_DOT, [EW_SCALED_DOT] = EW_DOT};
     EWI_TRY(ewi_messages_of(ops[attention->kind], &operands->left,
@@ -80,62 +85,66 @@ void ewi_attending_release(ewi_attending *state) {
     ew_array_release(&state->scratch);
 }
 
-void *ewi_score_array(const ewi_attending *state, const ewi_tile *tile, int which) {
-    int64_t row = (int64_t)tile->thread * EWI_SCORE_ARRAYS + which;
+static void *score_array(const ewi_attending *state, const ewi_tile *tile, int which) {
+    int64_t row = (int64_t)tile->thread * SCORE_ARRAYS + which;
     return ewi_advance(state->scratch.data, state->dtype, row * state->scratch.shape[1]);
 }
 
-void ewi_gather_scores(const ewi_attending *state, ewi_messages messages, const ewi_tile *tile,
-                       int which) {
-    int64_t count = tile->edges * state->scores.heads;
-    void *scores = ewi_score_array(state, tile, which);
-    messages.args.out = (ewi_operand){scores, state->scores.heads, EWI_LOCAL_LIST};
-    ewi_sddmm_tile(&messages, tile);
-    /* The flat steps work on whole vectors. */
-    memset(ewi_advance(scores, state->dtype, count), 0,
-           (size_t)(ewi_round_up(count, state->flat->lanes) - count) * ew_dtype_size(state->dtype));
-}
-
-ewi_score_args ewi_score_tile(const ewi_attending *state, const ewi_tile *tile) {
+ewi_score_args ewi_scores_of(const ewi_attending *state, const ewi_tile *tile) {
     ewi_score_args args = state->scores;
-    args.raw = ewi_score_array(state, tile, EWI_RAW);
-    args.weights = ewi_score_array(state, tile, EWI_WEIGHTS);
-    args.log_sums = ewi_score_array(state, tile, EWI_LOG_SUMS);
-    args.baselines = ewi_score_array(state, tile, EWI_BASELINES);
-    args.grad = ewi_score_array(state, tile, EWI_GRAD);
-    ewi_gather_scores(state, state->scoring, tile, EWI_RAW);
+    args.raw = score_array(state, tile, RAW);
+    args.weights = score_array(state, tile, WEIGHTS);
+    args.log_sums = score_array(state, tile, LOG_SUMS);
+    args.baselines = score_array(state, tile, BASELINES);
+    args.grad = score_array(state, tile, GRAD);
     return args;
 }
 
-void ewi_sum_weighted(const ewi_attending *state, ewi_messages weighted, const ewi_tile *tile) {
-    weighted.args.rhs.data = ewi_score_array(state, tile, EWI_WEIGHTS);
-    ewi_spmm_tile(&weighted, tile);
+void ewi_score_tile(const ewi_attending *state, const ewi_tile *tile) {
+    ewi_messages scoring = state->scoring;
+    scoring.args.out =
+        (ewi_operand){score_array(state, tile, RAW), state->scores.heads, EWI_LOCAL_LIST};
+    ewi_sddmm_tile(&scoring, tile);
 }
 
-ew_status ewi_prepare_weighted_sum(const ewi_attending *state, const ewi_plan *plan,
-                                   const ew_array *table, ewi_messages *weighted, ew_array *sums,
-                                   ew_array *partials, ew_error *error) {
-    EWI_TRY(ewi_messages_of(EW_MUL, table, EWI_SOURCE_LIST, &state->local, EWI_LOCAL_LIST, weighted,
-                            error));
+ew_status ewi_prepare_weighted_sum(const ewi_plan *plan, const ew_array *table,
+                                   ewi_head_args *weighted, ew_array *sums, ew_array *partials,
+                                   ew_error *error) {
     EWI_TRY(ewi_array_like(table, plan->csc->num_dst, sums, error));
-    weighted->args.out.data = sums->data;
-    return ewi_spmm_add_partials(plan, weighted, partials, error);
+    EWI_TRY(ewi_array_like(table, plan->num_partials, partials, error));
+    *weighted = (ewi_head_args){table->shape[1], table->shape[2], table->data, .out = sums->data,
+                                .partials = partials->data};
+    return EW_OK;
+}
+
+void ewi_sum_weighted(const ewi_attending *state, ewi_head_args weighted, const ewi_tile *tile) {
+    weighted.weights = score_array(state, tile, WEIGHTS);
+    state->wide->sum_heads(&weighted, tile);
+}
+
+void ewi_merge_weighted(const ewi_attending *state, const ewi_head_args *weighted, ewi_hub hub) {
+    int64_t width = weighted->heads * weighted->width;
+    state->wide->spmm_merge(&(ewi_message_args){.width = width,
+                                                .out = {weighted->out, width},
+                                                .partials = weighted->partials},
+                            hub);
 }
 
 typedef struct {
     const ewi_attending *state;
     const ewi_kernels *by_head;
     ewi_softmax_args softmax;
-    ewi_messages weighted;
+    ewi_head_args weighted;
 } forward_job;
 
 static void attend(void *context, const ewi_tile *tile) {
     const forward_job *job = context;
     const ewi_attending *state = job->state;
-    ewi_score_args scores = ewi_score_tile(state, tile);
+    ewi_score_args scores = ewi_scores_of(state, tile);
     ewi_softmax_args softmax = job->softmax;
     softmax.in = (ewi_operand){scores.raw, scores.heads, EWI_LOCAL_LIST};
     softmax.out = (ewi_operand){scores.weights, scores.heads, EWI_LOCAL_LIST};
+    ewi_score_tile(state, tile);
     state->flat->activate_scores(&scores, tile);
     job->by_head->softmax(&softmax, tile);
     if (softmax.measures_hubs) return;
@@ -148,7 +157,7 @@ static void merge(void *context, ewi_hub hub) {
     if (job->softmax.measures_hubs)
         job->by_head->softmax_merge(&job->softmax, hub);
     else
-        ewi_spmm_merge(&job->weighted, hub);
+        ewi_merge_weighted(job->state, &job->weighted, hub);
 }
 
 ew_status ew_attention_forward(ew_adjacency *adjacency, const ew_attention *attention,
@@ -165,8 +174,7 @@ ew_status ew_attention_forward(ew_adjacency *adjacency, const ew_attention *atte
     EWI_SCOPED_ARRAY(logs);
     EWI_TRY(
         ewi_plan_for(state.adjacency, attention->dropout > 0, ewi_row_bytes(values), &plan, error));
-    EWI_TRY(
-        ewi_prepare_weighted_sum(&state, &plan, values, &job.weighted, &sums, &partials, error));
+    EWI_TRY(ewi_prepare_weighted_sum(&plan, values, &job.weighted, &sums, &partials, error));
     EWI_TRY(ewi_vector_create(state.dtype, 2 * plan.num_partials * heads, &statistics, error));
     EWI_TRY(ewi_array_like(&state.local, plan.csc->num_dst, &logs, error));
     job.softmax = (ewi_softmax_args){heads, .statistics = statistics.data, .log_sums = logs.data};

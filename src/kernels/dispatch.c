@@ -18,6 +18,7 @@ DECLARE(scalar);
 DECLARE(portable);
 DECLARE(avx2);
 DECLARE(avx512);
+extern const ewi_kernels ewi_kernels_float32_narrow_avx2;
 
 enum { SCALAR, PORTABLE, AVX2, AVX512 };
 
@@ -78,5 +79,9 @@ const ewi_kernels *ewi_kernels_for(ew_dtype dtype, int64_t width) {
     int set = current_set();
     while (set > SCALAR && sets[set].by_type[dtype]->lanes > width)
         set--;
+#ifdef __x86_64__
+    if (set == PORTABLE && chosen > PORTABLE && dtype == EW_FLOAT32)
+        return &ewi_kernels_float32_narrow_avx2;
+#endif
     return sets[set].by_type[dtype];
 }

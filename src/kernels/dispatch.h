@@ -52,6 +52,27 @@ typedef struct {
     void *log_sums, *baselines, *grad; /* gathered for each edge, in the backward pass */
 } ewi_score_args;
 
+/* For each head, the sum of the sources' runs of `width` in a table, each times its edge's weight.
+ */
+typedef struct {
+    int64_t heads, width;
+    const void *table, *weights; /* weights and dots are a tile's edges x heads */
+    void *out, *partials;
+    void *dots; /* optional: gets the dot product of that run with the destination's in `own` */
+    const void *own;
+} ewi_head_args;
+
+enum { EWI_RECORD_FIELDS = 3 };
+
+/* What the backward pass reads of each node that attended, side by side in one record: for each
+ * head its log sum, its baseline and GAT's `right`. */
+typedef struct {
+    int64_t heads, width;
+    const void *out, *grad, *log_sums;
+    const void *left, *right; /* with `right`, reading a record also gives the edge's raw score */
+    void *records;
+} ewi_record_args;
+
 /* The gradients under max or min for some columns. Gradients have the accumulated type. */
 typedef struct {
     ew_op op;
@@ -132,9 +153,15 @@ typedef struct {
     void (*winner_gradients)(const ewi_winner_args *args, int64_t first_column, int64_t end_column);
     void (*widen)(const void *elements, int64_t count, void *reals);
     void (*narrow)(const void *reals, int64_t count, void *elements);
+    /* Only for float32 and float64. The first two run along a head, and the last across heads. */
+    void (*sum_heads)(const ewi_head_args *args, const ewi_tile *tile);
+    void (*write_records)(const ewi_record_args *args, int64_t begin, int64_t end);
+    void (*read_records)(const ewi_record_args *args, const ewi_score_args *scores,
+                         const ewi_tile *tile);
     /* Only for float32 and float64, at any width. Their arrays are padded to whole vectors. */
     void (*activate_scores)(const ewi_score_args *args, const ewi_tile *tile);
     void (*drop_weights)(const ewi_score_args *args, const ewi_tile *tile);
+    void (*recompute_weights)(const ewi_score_args *args, const ewi_tile *tile);
     void (*score_gradients)(const ewi_score_args *args, const ewi_tile *tile);
     /* total += the sum over rows of sums * x; then sums *= weights. `total` is float64. */
     void (*weigh_gated_sums)(const ew_array *sums, const void *x, const void *weights,

@@ -12,6 +12,7 @@ from torch import Tensor
 from edgewise import ops
 from edgewise.nn.base import Conv, glorot, linear, zeros_if
 from edgewise.nn.inputs import Features, Size, leading, own_features, pair, unpack
+from edgewise.ops import pooled
 from edgewise.ops.edges import Edges, edges_of
 from edgewise.ops.reference import with_one_loop_each
 
@@ -141,7 +142,7 @@ class GATConv(_GraphAttention):
     def scores(self, h: Tensor, *vectors: Any) -> tuple[Tensor, ...]:
         """Each head's dot product with each vector, as one matrix product."""
         blocks = torch.cat([torch.block_diag(*vector[0, :, None].unbind()) for vector in vectors])
-        return tuple(F.linear(h.flatten(1), blocks)[..., None].split(self.heads, 1))
+        return tuple(pooled.linear(h.flatten(1), blocks)[..., None].split(self.heads, 1))
 
     def forward(
         self,

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise.nn.inputs import Block, TableRows
+from edgewise.ops import pooled
 from edgewise.ops.edges import Edges
 
 # Roughly, the multiply-adds of a dense product in the time that an edge moves one element.
@@ -28,7 +29,12 @@ class Conv(torch.nn.Module):
         return None
 
 
-class _Glorot(torch.nn.Linear):
+class _Linear(torch.nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return pooled.linear(input, self.weight, self.bias)
+
+
+class _Glorot(_Linear):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         glorot(self.weight)
@@ -49,7 +55,7 @@ def linear(
     """As in PyG, -1 takes the width from the first input."""
     if inputs < 0:
         return (_LazyGlorot if use_glorot else torch.nn.LazyLinear)(outputs, bias)
-    return (_Glorot if use_glorot else torch.nn.Linear)(inputs, outputs, bias)
+    return (_Glorot if use_glorot else _Linear)(inputs, outputs, bias)
 
 
 def glorot(weights: Tensor) -> None:
@@ -77,7 +83,7 @@ def is_hooked(module: object) -> bool:
 
 def is_plain(layer: torch.nn.Module) -> bool:
     """Whether its weights stand for it: not if it is still lazy, or is hooked or replaced."""
-    return type(layer) in (torch.nn.Linear, _Glorot) and not is_hooked(layer)
+    return type(layer) in (torch.nn.Linear, _Linear, _Glorot) and not is_hooked(layer)
 
 
 def narrows_first(weight: Tensor, edges: Edges) -> bool:

@@ -11,13 +11,14 @@ from torch import Tensor
 from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear, narrows_first, zeros_if
 from edgewise.nn.inputs import Block, TableRows, leading, unpack
 from edgewise.ops.bridge import needs_gradient
-from edgewise.ops.edges import Edges, remembered
+from edgewise.ops.edges import Edges, looped, remembered
 from edgewise.ops.named import gsddmm, gspmm
 from edgewise.ops.sage import can_fuse, sage_layer
 from edgewise.parts import Relation
 
 # A factor for each edge and for each node's own features; None is 1 and 0.
 _Factors = tuple[Tensor | None, Tensor | None]
+_NEEDS_DEGREES = "GCNConv needs every node's degree: pass it the batch, untrimmed"
 
 
 class GCNConv(Conv):
@@ -55,16 +56,13 @@ class GCNConv(Conv):
         if not isinstance(x, Tensor):
             raise TypeError("GCNConv takes one tensor of features: it has no bipartite form")
         _, _, block = unpack(x, edge_index)
-        factors = self._factors(block, edge_weight, x)
-        if self._fuses(x, block.edges) and not needs_gradient(*factors):
-            return self._fused(x, None, block.edges, factors, False, 0.0)
+        edges, factors = self._normalised(block, edge_weight, x)
+        if self._fuses(x, edges) and not needs_gradient(*factors):
+            return self._fused(x, None, edges, factors, False, 0.0)
         h, (of_edges, own) = self.lin(x), factors
-        if of_edges is None:
-            out = gspmm(block.edges, "copy_lhs", "sum", h, None)
-        else:
-            out = gspmm(block.edges, "mul", "sum", h, of_edges)
+        out = gspmm(edges, "copy_lhs" if of_edges is None else "mul", "sum", h, of_edges)
         if own is not None:
-            out = out.addcmul_(leading(h, block.edges.num_dst), own[:, None])
+            out = out.addcmul_(leading(h, edges.num_dst), own[:, None])
         return (out if self.bias is None else out.add_(self.bias)).to(h.dtype)
 
     def forward_fused(
@@ -73,9 +71,7 @@ class GCNConv(Conv):
         table, rows = (x, None) if isinstance(x, Tensor) else x
         if is_hooked(self) or not self._fuses(table, block.edges):
             return None
-        return self._fused(
-            table, rows, block.edges, self._factors(block, None, table), relu, dropout
-        )
+        return self._fused(table, rows, *self._normalised(block, None, table), relu, dropout)
 
     def _fuses(self, x: Tensor, edges: Edges) -> bool:
         weight = self.lin.weight
@@ -96,6 +92,23 @@ class GCNConv(Conv):
         return sage_layer(
             edges, "sum", x, None, rows, self.lin.weight, self.bias, relu, dropout, *factors
         )
+
+    def _normalised(
+        self, block: Block, weights: Tensor | None, like: Tensor
+    ) -> tuple[Edges, _Factors]:
+        """The edges to sum along. On a whole graph the loops can be among them, and the factors
+        in the order that the kernel reads them."""
+        is_usual = self.add_self_loops and weights is None and block.sampled is None
+        if is_usual and (edges := looped(block.edges)) is not None:
+
+            def make() -> Tensor:
+                roots = edges.in_degrees().double().rsqrt_()
+                if edges.num_src != edges.num_dst:
+                    raise ValueError(_NEEDS_DEGREES)
+                return gsddmm(edges, "mul", roots, roots).to(like)
+
+            return edges, (remembered(edges, ("gcn", like.dtype, like.device), make), None)
+        return block.edges, self._factors(block, weights, like)
 
     def _factors(self, block: Block, weights: Tensor | None, like: Tensor) -> _Factors:
         if weights is not None and weights.shape != (block.edges.num_edges,):
@@ -134,7 +147,7 @@ class GCNConv(Conv):
             degrees = degrees.to(device)
             roots = torch.where(degrees == 0, 0, torch.where(degrees == 0, 1, degrees).rsqrt())
             if roots.shape[0] != edges.num_src:
-                raise ValueError("GCNConv needs every node's degree: pass it the batch, untrimmed")
+                raise ValueError(_NEEDS_DEGREES)
             targets = roots[: edges.num_dst]
             normalised = gsddmm(
                 edges, "mul", roots, targets if scales is None else targets * scales

@@ -112,6 +112,16 @@ class Operator:
         return self._kernel(*args)
 
 
+def is_eager(*tensors: Tensor) -> bool:
+    """Whether these are ordinary CPU tensors, with no tracing, mode or transform in force."""
+    return not (
+        torch.compiler.is_compiling() or _intercepted() or forward_ad._current_level >= 0
+    ) and all(
+        type(tensor) in _PLAIN_TYPES and tensor.is_cpu and tensor.layout == torch.strided
+        for tensor in tensors
+    )
+
+
 def _intercepted() -> bool:
     return bool(
         torch._C._len_torch_dispatch_stack()

@@ -147,6 +147,16 @@ def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
     return result
 
 
+def looped(edges: Edges) -> Edges | None:
+    """A graph's edges with one loop for each node in place of its own, and with positions for
+    ids. None unless they are a graph's, which keeps the result."""
+    if torch.compiler.is_compiling() or _find(*edges[:4]) is None:
+        return None
+    return remembered(
+        edges, "looped", lambda: Adjacency(_core.adjacency_looped(handle_of(*edges)))
+    ).edges
+
+
 def _degrees_kernel(*args: Any) -> Tensor:
     edges, (nodes, with_loops) = Edges(*args[:5]), args[5:]
 

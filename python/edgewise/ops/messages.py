@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.ops import reference
+from edgewise.ops import pooled, reference
 from edgewise.ops.bridge import Operator, adopt, gradient_operator, lend, needs_gradient
 from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, handle_of
 from edgewise.ops.reference import per_row
@@ -42,7 +42,7 @@ def sddmm(edges: Edges, op: str, lhs: Tensor | None, rhs: Tensor | None, targets
 
 
 def over_degrees(edges: Edges, values: Tensor) -> Tensor:
-    return values / per_row(edges.in_degrees().clamp_(min=1), values)
+    return pooled.divide(values, per_row(edges.in_degrees().clamp_(min=1), values))
 
 
 def _first(lhs: Tensor | None, rhs: Tensor | None) -> Tensor:

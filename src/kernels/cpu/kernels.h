@@ -11,6 +11,11 @@ void KERNEL(softmax)(const ewi_softmax_args *args, const ewi_tile *tile);
 void KERNEL(softmax_merge)(const ewi_softmax_args *args, ewi_hub hub);
 void KERNEL(winner_gradients)(const ewi_winner_args *args, int64_t first_column,
                               int64_t end_column);
+void KERNEL(sum_heads)(const ewi_head_args *args, const ewi_tile *tile);
+void KERNEL(write_records)(const ewi_record_args *args, int64_t begin, int64_t end);
+void KERNEL(read_records)(const ewi_record_args *args, const ewi_score_args *scores,
+                          const ewi_tile *tile);
+void KERNEL(recompute_weights)(const ewi_score_args *args, const ewi_tile *tile);
 void KERNEL(activate_scores)(const ewi_score_args *args, const ewi_tile *tile);
 void KERNEL(drop_weights)(const ewi_score_args *args, const ewi_tile *tile);
 void KERNEL(score_gradients)(const ewi_score_args *args, const ewi_tile *tile);

@@ -11,7 +11,7 @@ void KERNEL(activate_scores)(const ewi_score_args *args, const ewi_tile *tile) {
         store(raw + at, load(raw + at) * leaky_slope(load(raw + at), slope) * scale);
 }
 
-/* Whether an edge is dropped for a head depends on its id, so both passes agree. */
+/* Whether an edge is dropped for a head depends on its position, so both passes agree. */
 static void apply_dropout(const ewi_score_args *args, const ewi_tile *tile, real *values) {
     real factors[] = {0, args->dropout < 1 ? (real)(1 / (1 - args->dropout)) : 0};
     int64_t threshold = (int64_t)(args->dropout * 0x1p32), heads = args->heads;
@@ -26,19 +26,27 @@ void KERNEL(drop_weights)(const ewi_score_args *args, const ewi_tile *tile) {
     apply_dropout(args, tile, args->weights);
 }
 
-/* `grad` comes as the gradient of the dropped weights, and leaves as that of the raw scores. */
-void KERNEL(score_gradients)(const ewi_score_args *args, const ewi_tile *tile) {
-    const real *raw = args->raw, *log_sums = args->log_sums, *baselines = args->baselines;
-    real *weights = args->weights, *grad = args->grad;
+/* It leaves in `raw` each weight's derivative by its own raw score, were the sum held fixed. */
+void KERNEL(recompute_weights)(const ewi_score_args *args, const ewi_tile *tile) {
+    const real *log_sums = args->log_sums;
+    real *raw = args->raw, *weights = args->weights;
     real slope = (real)args->slope, scale = (real)args->scale;
-    if (args->dropout > 0) apply_dropout(args, tile, grad);
     for (int64_t at = 0, count = tile->edges * args->heads; at < count; at += LANES) {
         vec slopes = leaky_slope(load(raw + at), slope);
         vec weight = exponential(load(raw + at) * slopes * scale - load(log_sums + at));
         store(weights + at, weight);
-        store(grad + at, weight * (load(grad + at) - load(baselines + at)) * slopes * scale);
+        store(raw + at, weight * slopes * scale);
     }
     if (args->dropout > 0) apply_dropout(args, tile, weights);
+}
+
+/* `grad` comes as the gradient of the dropped weights, and leaves as that of the raw scores. */
+void KERNEL(score_gradients)(const ewi_score_args *args, const ewi_tile *tile) {
+    const real *derivatives = args->raw, *baselines = args->baselines;
+    real *grad = args->grad;
+    if (args->dropout > 0) apply_dropout(args, tile, grad);
+    for (int64_t at = 0, count = tile->edges * args->heads; at < count; at += LANES)
+        store(grad + at, (load(grad + at) - load(baselines + at)) * load(derivatives + at));
 }
 
 void KERNEL(weigh_gated_sums)(const ew_array *sums, const void *x, const void *weights,

@@ -3,6 +3,8 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/message.h"
 
+enum { ROWS_AHEAD = 4 };
+
 typedef struct {
     reader in, probabilities, out;
     chunk part;
@@ -106,6 +108,8 @@ EWI_INLINE void run_rows(const ewi_softmax_args *restrict args, const ewi_tile *
     bool is_piece = tile->partial >= 0;
     bool keeps = !is_piece && sizeof(element) == sizeof(real); /* or they would be rounded twice */
     for (int at = 0; at < tile->count; at++) {
+        int64_t later = tile->rows[ewi_min(at + ROWS_AHEAD, tile->count - 1)];
+        if (args->log_sums) __builtin_prefetch((real *)args->log_sums + later * args->width, 1);
         row.begin = tile->offsets[at];
         row.end = tile->offsets[at + 1];
         if (!is_piece || args->measures_hubs) measure(&row, backward, keeps, vectors);

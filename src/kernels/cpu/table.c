@@ -27,6 +27,10 @@ const ewi_kernels KERNEL(kernels) = {
     .widen = widen,
     .narrow = narrow,
 #ifndef HALF_WIDTH
+    .sum_heads = KERNEL(sum_heads),
+    .write_records = KERNEL(write_records),
+    .read_records = KERNEL(read_records),
+    .recompute_weights = KERNEL(recompute_weights),
     .activate_scores = KERNEL(activate_scores),
     .drop_weights = KERNEL(drop_weights),
     .score_gradients = KERNEL(score_gradients),
