@@ -78,21 +78,22 @@ static void shrink_pool(size_t bytes, int count) {
     }
 }
 
-/* The tightest idle block that wastes under half of itself; among equals, the warmest. */
-static int best_idle_slot(size_t bytes) {
-    int best = -1;
-    for (int slot = 0; slot < pool.count; slot++) {
-        size_t capacity = pool.idle[slot].capacity;
-        if (capacity < bytes || capacity / 2 > bytes) continue;
-        if (best < 0 || capacity <= pool.idle[best].capacity) best = slot;
-    }
-    return best;
-}
-
 /* Room to spare lets batches of slightly different sizes share a block. */
 static size_t capacity_for(size_t bytes) {
     int64_t roomy = (int64_t)(bytes + bytes / 16 + SMALL_PAGE);
     return (size_t)ewi_round_up(roomy, roomy > HUGE_PAGE / 2 ? HUGE_PAGE : SMALLEST_POOLED);
+}
+
+/* The tightest idle block that wastes under half of itself, or no more than a new one would; among
+ * equals, the warmest. */
+static int best_idle_slot(size_t bytes) {
+    int best = -1;
+    for (int slot = 0; slot < pool.count; slot++) {
+        size_t capacity = pool.idle[slot].capacity;
+        if (capacity < bytes || (capacity / 2 > bytes && capacity > capacity_for(bytes))) continue;
+        if (best < 0 || capacity <= pool.idle[best].capacity) best = slot;
+    }
+    return best;
 }
 
 static void *map_block(size_t capacity) {

@@ -96,7 +96,7 @@ class Operator:
         torch.library.register_fake(self.op, fake, lib=_library)
         if setup and backward:
             torch.library.register_autograd(self.op, backward, setup_context=setup, lib=_library)
-            self._with_gradient = _function(name, kernel, setup, backward).apply
+            self._with_gradient = _function(name, kernel, setup, backward)
 
     def __call__(self, *args: Any) -> Any:
         if torch.compiler.is_compiling() or _intercepted():
@@ -139,4 +139,6 @@ def _function(
         return output
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    return type(name, (torch.autograd.Function,), methods)
+    function: Any = type(name, (torch.autograd.Function,), methods)
+    # Function.apply itself only prepares for functorch, whose calls do not come this way.
+    return super(torch.autograd.Function, function).apply

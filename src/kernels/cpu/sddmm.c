@@ -18,24 +18,50 @@ EWI_INLINE void write_messages(const ewi_message_args *restrict args, const ewi_
     }
 }
 
+/* In edge order the tables are small, and for one vector the bookkeeping would be most of the work.
+ */
+EWI_INLINE void write_short_messages(const ewi_message_args *restrict args,
+                                     const ewi_tile *restrict tile, int op) {
+    messages source = {op, reader_of(args->lhs, tile, 0), reader_of(args->rhs, tile, 0)};
+    reader out = reader_of(args->out, tile, 0);
+    source.lhs.spread = source.rhs.spread = false;
+    for (int64_t edge = 0, edges = tile->edges; edge < edges; edge++) {
+        vec value[MOST_VECTORS];
+        read_message(&source, op == EW_COPY_LHS ? COPIED : GENERAL, edge, (chunk){0}, 1, value);
+        store((element *)run_of(out, edge), value[0]);
+    }
+}
+
 /* The same for rows of many chunks, each of which is better read from end to end. */
 EWI_INLINE void write_long_messages(const ewi_message_args *restrict args,
-                                    const ewi_tile *restrict tile, message_form form) {
-    enum { ROWS_AHEAD = 4, STEP = FEW_VECTORS * LANES };
-    chunk part = {0, STEP - LANES, FEW_VECTORS};
-    int64_t width = args->width;
-    for (int64_t edge = 0; edge < tile->edges; edge++) {
+                                    const ewi_tile *restrict tile, int op, bool may_spread) {
+    enum {
+        ROWS_AHEAD = 4,
+        STEP = FEW_VECTORS * LANES,
+        PER_LINE = EWI_CACHE_LINE / sizeof(element)
+    };
+    reader lhs = reader_of(args->lhs, tile, 0), rhs = reader_of(args->rhs, tile, 0),
+           out = reader_of(args->out, tile, 0);
+    int64_t width = args->width, first_row = 0;
+    bool spreads[] = {may_spread && lhs.spread, may_spread && rhs.spread};
+    for (int64_t edge = 0, edges = tile->edges; edge < edges; edge++) {
+        const element *now[] = {run_of(lhs, edge), run_of(rhs, edge), run_of(out, edge)};
+        const element *later[] = {run_of(lhs, edge + ROWS_AHEAD), run_of(rhs, edge + ROWS_AHEAD),
+                                  run_of(out, edge + ROWS_AHEAD)};
         for (int64_t next = 0; next < width; next += STEP) {
-            int64_t start = ewi_min(next, width - STEP);
-            messages source = {args->op, reader_of(args->lhs, tile, start),
-                               reader_of(args->rhs, tile, start)};
-            reader out = reader_of(args->out, tile, start);
+            int64_t start = ewi_min(next, width - STEP),
+                    starts[] = {spreads[0] ? 0 : start, spreads[1] ? 0 : start, start};
+            messages source = {op,
+                               {now[0] + starts[0], &first_row, 0, spreads[0]},
+                               {now[1] + starts[1], &first_row, 0, spreads[1]}};
             vec values[MOST_VECTORS];
-            prefetch_message(&source, form, edge + ROWS_AHEAD, part, FEW_VECTORS);
-            prefetch_operand(out, false, edge + ROWS_AHEAD, part, FEW_VECTORS);
-            read_message(&source, form, edge, part, FEW_VECTORS, values);
+            EACH(line, 3 * ((STEP + PER_LINE - 1) / PER_LINE)) {
+                __builtin_prefetch(later[line % 3] + starts[line % 3] + line / 3 * PER_LINE);
+            }
+            read_message(&source, op == EW_COPY_LHS ? COPIED : GENERAL, 0, (chunk){0, STEP - LANES},
+                         FEW_VECTORS, values);
             EACH(at, FEW_VECTORS) {
-                store((element *)run_of(out, edge) + at * LANES, values[at]);
+                store((element *)now[2] + start + at * LANES, values[at]);
             }
         }
     }
@@ -100,6 +126,7 @@ void KERNEL(sddmm)(const ewi_message_args *args, const ewi_tile *tile) {
     enum { UNROLLED_VECTORS = LANES > 1 ? 16 : MOST_VECTORS };
     int64_t vectors = ewi_ceil_div(args->width, LANES);
     bool copies = args->op == EW_COPY_LHS, is_long = vectors > FEW_VECTORS;
+    bool spreads = args->lhs.spread || args->rhs.spread;
     if (args->op >= EW_DOT && vectors == 0) {
         write_zeros(args, tile);
     } else if (args->op == EWI_LEAKY_DOT) {
@@ -108,10 +135,14 @@ void KERNEL(sddmm)(const ewi_message_args *args, const ewi_tile *tile) {
         write_dots(args, tile, false, vectors);
     } else if (args->op == EW_DOT) {
         WITH_VECTORS(vectors, UNROLLED_VECTORS, write_dots(args, tile, false, VECTORS))
+    } else if (args->width == LANES && !tile->count && !spreads) {
+        write_short_messages(args, tile, args->op);
     } else if (is_long && copies) {
-        write_long_messages(args, tile, COPIED);
+        write_long_messages(args, tile, EW_COPY_LHS, false);
+    } else if (is_long && !spreads) {
+        write_long_messages(args, tile, args->op, false);
     } else if (is_long) {
-        write_long_messages(args, tile, GENERAL);
+        write_long_messages(args, tile, args->op, true);
     } else if (copies) {
         FOR_CHUNKS(args->width, FEW_VECTORS, write_messages(args, tile, COPIED, part, VECTORS))
     } else {
