@@ -50,6 +50,7 @@ NOT_ON_PRODUCTS = (
     "gcn_epoch",
     "gat_epoch",
 )
+NOT_ON_HUB = ("walk_weighted", "node2vec")  # too slow in DGL, the only peer that has them
 OTHER_TASKS = ("sizes", "memory", "import")
 
 
@@ -120,7 +121,7 @@ def main():
     table, lines = Table(*columns, title=f"Milliseconds on {args.threads} threads"), []
     for task in args.tasks:
         for graph in args.graphs:
-            if graph == "products" and task in NOT_ON_PRODUCTS:
+            if task in {"products": NOT_ON_PRODUCTS, "hub": NOT_ON_HUB}.get(graph, ()):
                 continue
             if task in REQUIRED:
                 table.add_row(*compare(args, graph, task))
