@@ -13,7 +13,8 @@ extern "C" {
 EW_CHECKED ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
                                ew_error *error);
 
-/* The int64 ids of the edges at `positions` of a CSC, such as a batch relation's `origin`. */
+/* The int64 ids of the edges at `positions` of a CSC, such as a batch relation's `origin` in its
+ * `drawn_from`. With no adjacency, the positions are the ids. */
 EW_CHECKED ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions,
                                         ew_array *edge_ids, ew_error *error);
 

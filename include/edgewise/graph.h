@@ -149,6 +149,7 @@ typedef struct {
     ew_columns columns;
     ew_array origin;     /* in a batch, int64: each node's index in the graph it was drawn from */
     ew_array hop_counts; /* in a hop-ordered batch, int64: the seeds, then each hop's new nodes */
+    ew_array trees;      /* in a disjoint batch, int64: the seed whose subgraph each node is in */
 } ew_node_set;
 
 typedef struct {
@@ -156,9 +157,10 @@ typedef struct {
     int32_t src_type, dst_type; /* indices into node_sets */
     int32_t reverse; /* the relation that holds each edge's reverse (maybe this one), or -1 */
     ew_adjacency *adjacency;
-    ew_columns columns;  /* in edge-id order */
-    ew_array origin;     /* in a batch, int64: each edge's position in the CSC it was drawn from */
-    ew_array hop_counts; /* in a hop-ordered batch, int64: each hop's edges */
+    ew_columns columns; /* in edge-id order */
+    ew_array origin; /* in a batch, int64: each edge's position in `drawn_from`, or else its id */
+    ew_adjacency *drawn_from; /* the whole relation's adjacency, or an index of it */
+    ew_array hop_counts;      /* in a hop-ordered batch, int64: each hop's edges */
 } ew_relation;
 
 /* A zeroed struct is an empty graph. The graph owns everything that it points to. */

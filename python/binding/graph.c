@@ -109,28 +109,36 @@ static PyObject *from_count(const void *count) {
     return PyLong_FromLongLong(*(const int64_t *)count);
 }
 
-static PyObject *from_origin(const ew_array *origin, const ew_array *hop_counts) {
-    if (!ewi_present(origin)) Py_RETURN_NONE;
-    return Py_BuildValue("NN", ewpy_from_array(origin),
-                         !ewi_present(hop_counts)
-                             ? Py_NewRef(Py_None)
-                             : list_of(hop_counts->data, (int32_t)hop_counts->shape[0],
-                                       sizeof(int64_t), from_count));
+static PyObject *from_counts(const ew_array *counts) {
+    if (!ewi_present(counts)) Py_RETURN_NONE;
+    return list_of(counts->data, (int32_t)counts->shape[0], sizeof(int64_t), from_count);
+}
+
+static PyObject *from_node_origin(const ew_node_set *nodes) {
+    if (!ewi_present(&nodes->origin)) Py_RETURN_NONE;
+    return Py_BuildValue("NNN", ewpy_from_array(&nodes->origin), from_counts(&nodes->hop_counts),
+                         ewpy_from_array(&nodes->trees));
+}
+
+static PyObject *from_edge_origin(const ew_relation *relation) {
+    if (!ewi_present(&relation->origin)) Py_RETURN_NONE;
+    return Py_BuildValue(
+        "NNN", ewpy_from_array(&relation->origin), from_counts(&relation->hop_counts),
+        relation->drawn_from ? ewpy_from_adjacency(relation->drawn_from) : Py_NewRef(Py_None));
 }
 
 static PyObject *from_node_set(const void *item) {
     const ew_node_set *nodes = item;
     return Py_BuildValue("sLNNN", nodes->name, (long long)nodes->count,
                          ewpy_from_dictionary(&nodes->ids), from_columns(&nodes->columns),
-                         from_origin(&nodes->origin, &nodes->hop_counts));
+                         from_node_origin(nodes));
 }
 
 static PyObject *from_relation(const void *item) {
     const ew_relation *relation = item;
     return Py_BuildValue("isiiNNN", relation->src_type, relation->name, relation->dst_type,
                          relation->reverse, ewpy_from_adjacency(relation->adjacency),
-                         from_columns(&relation->columns),
-                         from_origin(&relation->origin, &relation->hop_counts));
+                         from_columns(&relation->columns), from_edge_origin(relation));
 }
 
 PyObject *ewpy_from_graph(const ew_graph *graph) {

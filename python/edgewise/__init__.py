@@ -10,6 +10,8 @@ from edgewise.threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from edgewise import function, nn, ops
+    from edgewise.link_split import split_links
+    from edgewise.loaders.links import LinkNeighborLoader
     from edgewise.loaders.neighbors import NeighborLoader
     from edgewise.loaders.saint import (
         GraphSAINTEdgeSampler,
@@ -28,6 +30,7 @@ __all__ = [
     "GraphSAINTEdgeSampler",
     "GraphSAINTNodeSampler",
     "GraphSAINTRandomWalkSampler",
+    "LinkNeighborLoader",
     "NeighborLoader",
     "NotFoundError",
     "RandomNodeLoader",
@@ -41,6 +44,7 @@ __all__ = [
     "ops",
     "random_walk",
     "set_num_threads",
+    "split_links",
     "trim_memory",
     "verify",
 ]
@@ -54,6 +58,8 @@ _MODULE_OF = {
     "GraphSAINTEdgeSampler": "loaders.saint",
     "GraphSAINTNodeSampler": "loaders.saint",
     "GraphSAINTRandomWalkSampler": "loaders.saint",
+    "LinkNeighborLoader": "loaders.links",
+    "split_links": "link_split",
     "NeighborLoader": "loaders.neighbors",
     "RandomNodeLoader": "loaders.subgraphs",
     "from_tables": "tables",

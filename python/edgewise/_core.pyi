@@ -28,7 +28,7 @@ Strings: TypeAlias = tuple[Array, Array]  # offsets, bytes
 # The structs of include/edgewise/graph.h, field by field.
 DictionaryParts: TypeAlias = tuple[Array | None, Strings | None, Array, bool, int]
 ColumnParts: TypeAlias = tuple[str, int, ArrayLike, Strings | None]
-Origin: TypeAlias = tuple[Array, list[int] | None] | None  # origin, hop counts
+Origin: TypeAlias = tuple[Array, list[int] | None, Any] | None  # then trees, or drawn_from
 NodeSetParts: TypeAlias = tuple[str, int, DictionaryParts | None, list[ColumnParts], Origin]
 RelationParts: TypeAlias = tuple[int, str, int, int, Handle, list[ColumnParts], Origin]
 GraphParts: TypeAlias = tuple[list[NodeSetParts], list[RelationParts], list[ColumnParts]]
@@ -98,8 +98,23 @@ def epoch_add_field(epoch: Handle, field: FieldParts, /) -> None: ...
 def epoch_next(epoch: Handle, /) -> GraphParts: ...
 
 # neighbors.c
-def neighbor_sampler(
-    graph: GraphParts, fanouts: ArrayLike, replace: bool, seed_type: int, /
+# graph, fan-outs, orders, subgraph type, replace, outgoing, disjoint, temporal, takes last
+NeighborhoodParts: TypeAlias = tuple[
+    GraphParts, ArrayLike, list[OrderParts | None], int, bool, bool, bool, bool, bool
+]
+
+def neighbor_sampler(neighborhood: NeighborhoodParts, seed_type: int, /) -> Handle: ...
+def link_sampler(
+    neighborhood: NeighborhoodParts,
+    src_type: int,
+    dst_type: int,
+    hides: ArrayLike,
+    negatives: int,
+    amount: float,
+    true_edges: list[Handle],
+    src_times: ArrayLike,
+    dst_times: ArrayLike,
+    /,
 ) -> Handle: ...
 
 # subgraphs.c

@@ -68,6 +68,10 @@ class Adjacency:
     def from_csc(offsets: Array, indices: Array, edge_ids: Array | None, num_src: int) -> Adjacency:
         return Adjacency(_core.adjacency_from_csc(offsets, indices, edge_ids, num_src))
 
+    def check(self) -> None:
+        """Verifies the arrays, for code that reads them itself."""
+        _core.adjacency_check(self.handle)
+
     def reversed(self) -> Adjacency:
         return Adjacency(_core.adjacency_reversed(self.handle))
 

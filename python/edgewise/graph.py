@@ -191,7 +191,7 @@ class Graph(DGLMethods):
             raise AttributeError(name)
         parts = self._sole_parts()
         for part in parts:
-            if name in part.data.raw or name in part._FIELDS or hasattr(type(part), name):
+            if name in part.data.raw or name in vars(part) or hasattr(type(part), name):
                 return getattr(part, name)
         for columns in (self.gdata, *(part.data for part in parts)):
             if name in columns:

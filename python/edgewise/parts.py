@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_array, to_indices, to_numpy, to_tensor
+from edgewise.arrays import is_tensor, to_array, to_indices, to_numpy, to_tensor
 from edgewise.columns import Column, Columns, Kind
 from edgewise.ids import Ids
 
@@ -35,7 +35,7 @@ class Part:
             raise AttributeError(str(error)) from None
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._FIELDS:
+        if name in self._FIELDS or name in vars(self):
             object.__setattr__(self, name, value)
         elif hasattr(type(self), name):
             raise AttributeError(f"{name} cannot be set")
@@ -43,7 +43,11 @@ class Part:
             self.data[name] = value
 
     def __contains__(self, name: str) -> bool:
-        return name in self.data
+        return name in self.data or (name in vars(self) and name not in self._FIELDS)
+
+    def attach(self, **values: Any) -> None:
+        """Gives a batch's part attributes that have no row for each of its nodes or edges."""
+        vars(self).update(values)
 
     def copy(self) -> Self:
         """A part with the same columns, to which others can be added separately."""
@@ -54,6 +58,9 @@ class Part:
     def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
         moved = self.copy()
         moved.data.raw = {n: c.to(device, non_blocking) for n, c in self.data.raw.items()}
+        for name, value in vars(self).items():
+            if is_tensor(value):
+                setattr(moved, name, value.to(device, non_blocking=non_blocking))
         return moved
 
 
@@ -61,7 +68,7 @@ class NodeSet(Part):
     """The nodes of one type. In a batch it also has `num_sampled_nodes`, and if it holds the
     seeds, `batch_size` and `input_id`."""
 
-    _FIELDS = frozenset(["data", "_ids", "_origin", "num_sampled_nodes", "batch_size", "input_id"])
+    _FIELDS = frozenset(["data", "_ids", "_origin"])
 
     def __init__(self, ids: Ids, data: Columns, origin: Column | None = None):
         """In a batch, `ids` are the whole graph's and `origin` has each node's index there."""
@@ -155,8 +162,8 @@ class Relation(Part):
             "adjacency",
             "reverse_type",
             "_edge_index",
-            "num_sampled_edges",
             "drawn_from",
+            "split_from",
         ]
     )
 
@@ -173,8 +180,8 @@ class Relation(Part):
         self.edge_type = edge_type
         self.adjacency = adjacency
         self.reverse_type = reverse_type
-        # In a batch: the whole graph's relation, and there the indices of the batch's two ends.
-        self.drawn_from: Any = None
+        self.drawn_from: Any = None  # in a batch in hop order, its loaders.origin.Origin
+        self.split_from: Adjacency | None = None  # with the held-out edges, which are no negatives
         self._edge_index = edge_index
 
     @property

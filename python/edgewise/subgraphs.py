@@ -13,7 +13,6 @@ from edgewise.graph import Graph, to_parts
 from edgewise.loaders.base import check_graph
 from edgewise.loaders.batches import BatchBuilder
 from edgewise.loaders.neighbors import NeighborLoader
-from edgewise.parts import Relation
 from edgewise.selection import select
 
 
@@ -63,19 +62,12 @@ def k_hop_subgraph(
     given = select(nodes, np.atleast_1d(to_numpy(node_idx)), "node_idx")
     distinct, first_places, inverse = np.unique(given, return_index=True, return_inverse=True)
     order = first_places.argsort()
-    topology = data if flow == "source_to_target" else _reversed(data)
+    edge_dir = "in" if flow == "source_to_target" else "out"
     seeds = nodes.node_type, distinct[order]
     reached: dict[str, Any] = {name: [] for name in data.node_types}
-    for batch in NeighborLoader(topology, [-1] * num_hops, seeds, max(len(order), 1), seed=0):
+    size = max(len(order), 1)
+    for batch in NeighborLoader(data, [-1] * num_hops, seeds, size, edge_dir=edge_dir, seed=0):
         reached = {name: batch[name].n_id for name in data.node_types}
     subgraph = induced_subgraph(data, reached)
     subgraph.gdata["mapping"] = order.argsort()[inverse]
     return subgraph
-
-
-def _reversed(graph: Graph) -> Graph:
-    relations = (
-        Relation((dst, name, src), relation.adjacency.reversed(), relation.data)
-        for (src, name, dst), relation in graph.relations.items()
-    )
-    return Graph.assemble(graph.node_sets.values(), relations, graph.gdata)

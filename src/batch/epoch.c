@@ -37,11 +37,10 @@ static ew_status set_numbers(ew_columns *columns, const char *name, const ew_arr
     return ew_columns_set(columns, &(ew_column){name, EW_NUMBERS, *values}, error);
 }
 
-static ew_status add_edge_ids(const ew_relation *whole, ew_relation *part, const ew_column **ids,
-                              ew_error *error) {
+static ew_status add_edge_ids(ew_relation *part, const ew_column **ids, ew_error *error) {
     if (ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, NULL) == EW_OK) return EW_OK;
     EWI_SCOPED_ARRAY(values);
-    EWI_TRY(ew_gather_edge_ids(whole->adjacency, &part->origin, &values, error));
+    EWI_TRY(ew_gather_edge_ids(part->drawn_from, &part->origin, &values, error));
     EWI_TRY(set_numbers(&part->columns, EDGE_IDS_NAME, &values, error));
     return ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, error);
 }
@@ -54,8 +53,7 @@ static ew_status add_rows(const ew_column *column, const ew_array *rows, ew_colu
                           &(ew_column){column->name, column->kind, values, column->strings}, error);
 }
 
-static ew_status fill(const ew_graph *graph, const ew_field *field, ew_graph *batch,
-                      ew_error *error) {
+static ew_status fill(const ew_field *field, ew_graph *batch, ew_error *error) {
     if (field->kind == EW_FIELD_NODE_COLUMN) {
         ew_node_set *nodes = &batch->node_sets[field->owner];
         return add_rows(&field->column, &nodes->origin, &nodes->columns, error);
@@ -67,7 +65,7 @@ static ew_status fill(const ew_graph *graph, const ew_field *field, ew_graph *ba
         return set_numbers(&batch->columns, field->column.name, &edge_index, error);
     }
     const ew_column *ids;
-    EWI_TRY(add_edge_ids(&graph->relations[field->owner], relation, &ids, error));
+    EWI_TRY(add_edge_ids(relation, &ids, error));
     if (field->kind == EW_FIELD_EDGE_IDS) return EW_OK;
     return add_rows(&field->column, &ids->values, &relation->columns, error);
 }
@@ -86,7 +84,7 @@ static ew_status make_batch(void *context, int64_t number, ew_graph *batch, ew_e
     uint64_t key = ew_batch_key(options->seed, options->epoch, number);
     EWI_TRY(ew_sampler_sample(epoch->sampler, &seeds, key, batch, error));
     for (const field_link *link = epoch->fields; link; link = link->next)
-        EWI_TRY(fill(&epoch->sampler->topology, &link->field, batch, error));
+        EWI_TRY(fill(&link->field, batch, error));
     return set_numbers(&batch->columns, "input_id", &input_id, error);
 }
 

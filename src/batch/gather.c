@@ -50,20 +50,10 @@ static void gather_piece(void *context, int64_t begin, int64_t end, int thread) 
         copy_rows(job, begin, end, job.row_bytes, false);
 }
 
-static ew_status check_rows(const ew_array *rows, int64_t limit, ew_error *error) {
-    if (!ewi_is_vector(rows, EW_INT64))
-        return EWI_FAIL(error, EW_INVALID, "the rows to gather must be an int64 vector");
-    EWI_TRY(ew_array_check(rows, error));
-    int64_t bad = ewi_first_outside(rows, 0, limit);
-    if (bad < 0) return EW_OK;
-    return EWI_FAIL(error, EW_OUT_OF_RANGE, "there is no row %" PRId64 " among %" PRId64,
-                    ((const int64_t *)rows->data)[bad], limit);
-}
-
 static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype dtype,
                            ew_array *gathered, ew_error *error) {
     if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to gather from needs rows");
-    EWI_TRY(check_rows(rows, table->shape[0], error));
+    EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
     EWI_TRY(ew_array_check(table, error));
     ew_array model = *table;
     model.dtype = dtype;
@@ -84,10 +74,10 @@ ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathe
 
 ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions, ew_array *edge_ids,
                              ew_error *error) {
-    const ew_csc *csc = ew_adjacency_csc(adjacency);
+    const ew_csc *csc = adjacency ? ew_adjacency_csc(adjacency) : &(ew_csc){.num_edges = INT64_MAX};
     if (ewi_present(&csc->edge_ids))
         return gather_as(&csc->edge_ids, positions, EW_INT64, edge_ids, error);
-    EWI_TRY(check_rows(positions, csc->num_edges, error));
+    EWI_TRY(ewi_check_numbers(positions, csc->num_edges, "position", error));
     *edge_ids = ew_array_retain(positions);
     return EW_OK;
 }

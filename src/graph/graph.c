@@ -111,6 +111,7 @@ void ew_graph_release(ew_graph *graph) {
         ew_dictionary_release(&nodes->ids);
         ew_columns_release(&nodes->columns);
         ew_array_release(&nodes->origin);
+        ew_array_release(&nodes->trees);
         ew_array_release(&nodes->hop_counts);
     }
     for (int32_t index = 0; index < graph->num_relations; index++) {
@@ -119,6 +120,7 @@ void ew_graph_release(ew_graph *graph) {
         ew_adjacency_release(relation->adjacency);
         ew_columns_release(&relation->columns);
         ew_array_release(&relation->origin);
+        ew_adjacency_release(relation->drawn_from);
         ew_array_release(&relation->hop_counts);
     }
     free(graph->node_sets);

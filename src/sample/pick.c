@@ -1,19 +1,14 @@
 /* Nearly every read here misses the cache, so each kind of read has its own loop, in which many
- * misses are in flight at once. Subsets come from Floyd's algorithm (Bentley, "A sample of
- * brilliance", 1987): one random number for each edge, whatever the degree. */
+ * misses are in flight at once. */
 #include "sample/pick.h"
 
-#include "base/random.h"
+#include "sample/row.h"
 
 enum {
     NODES_AHEAD = 24,
+    SEARCHES_AHEAD = 8,
     BLOCK_NODES = 32, /* whose edges are requested while the block before is read */
-    WORD_BITS = 64,
 };
-
-typedef struct {
-    int64_t start, degree;
-} span;
 
 ew_status ewi_picked_create(ewi_picked *picked, ew_error *error) {
     EWI_TRY(ewi_vector_filled(EW_INT64, 1, 0, &picked->offsets, error));
@@ -32,103 +27,163 @@ void ewi_pick_scratch_release(ewi_pick_scratch *scratch) {
     ew_array_release(&scratch->taken);
 }
 
-/* Fills the spans and the row ends after row_ends[0], and returns the largest degree. */
-static int64_t measure_rows(const ew_csc *csc, const ewi_pick_request *request,
-                            span *restrict spans, int64_t *restrict row_ends) {
-    const int64_t *offsets = csc->offsets.data, *frontier = request->frontier;
-    int64_t count = request->count, end = row_ends[0], largest = 0;
-    int64_t most = request->fanout < 0 ? INT64_MAX : request->fanout;
-    int64_t least = request->replace ? ewi_max(request->fanout, 0) : 0;
-    for (int64_t at = 0; at < count; at++) {
+typedef struct {
+    const ew_csc *csc;
+    ewi_pick_request request;
+    ewi_row_rule rule;
+    ewi_span *spans;
+    int64_t *row_ends; /* from the end of the row before the first */
+    ewi_picked *picked;
+} picking;
+
+static void find_spans(const picking *job) {
+    const int64_t *offsets = job->csc->offsets.data, *frontier = job->request.frontier;
+    ewi_span *restrict spans = job->spans;
+    for (int64_t at = 0, count = job->request.count; at < count; at++) {
         __builtin_prefetch(&offsets[frontier[ewi_min(at + NODES_AHEAD, count - 1)]]);
-        int64_t start = offsets[frontier[at]], degree = offsets[frontier[at] + 1] - start;
-        spans[at] = (span){start, degree};
+        spans[at] =
+            (ewi_span){offsets[frontier[at]], offsets[frontier[at] + 1] - offsets[frontier[at]]};
+    }
+}
+
+/* What a search of the row's 8-byte values reads first, which for a short row is all of it. */
+EWI_INLINE void prefetch_search(const void *values, ewi_span row) {
+    for (int64_t quarter = 0; quarter <= 4; quarter++)
+        __builtin_prefetch((const int64_t *)values + row.start +
+                           ewi_max(row.degree - 1, 0) * quarter / 4);
+}
+
+static void cut_at_deadlines(const picking *job, const int64_t *times) {
+    const ewi_pick_request request = job->request;
+    for (int64_t at = 0; at < request.count; at++) {
+        ewi_span *row = &job->spans[at];
+        prefetch_search(times, job->spans[ewi_min(at + SEARCHES_AHEAD, request.count - 1)]);
+        row->degree =
+            ewi_times_up_to(times + row->start, row->degree, request.deadlines[request.trees[at]]);
+    }
+}
+
+/* Fills the row ends, and returns the largest degree. */
+static int64_t count_edges(const picking *job) {
+    int64_t *restrict row_ends = job->row_ends, end = row_ends[0], largest = 0;
+    int64_t most = job->request.fanout < 0 ? INT64_MAX : job->request.fanout;
+    int64_t least = job->rule.replace ? most : 0;
+    for (int64_t at = 0, count = job->request.count; at < count; at++) {
+        int64_t degree = job->spans[at].degree;
         largest = ewi_max(largest, degree);
-        end += ewi_max(ewi_min(degree, most), degree ? least : 0);
-        row_ends[at + 1] = end;
+        row_ends[at + 1] = end += ewi_max(ewi_min(degree, most), degree ? least : 0);
     }
     return largest;
 }
 
-EWI_INLINE void draw_from_few(span row, int64_t wanted, uint64_t stream, int64_t *restrict out) {
-    uint64_t taken = 0;
-    for (int64_t newest = row.degree - wanted; newest < row.degree; newest++) {
-        int64_t choice = ewi_random_below(&stream, newest + 1);
-        choice = taken >> choice & 1 ? newest : choice;
-        taken |= UINT64_C(1) << choice;
-        *out++ = row.start + choice;
-    }
+EWI_INLINE uint64_t stream_of(const ewi_pick_request *request, int64_t at) {
+    return ewi_subkey(request->key, (uint64_t)request->frontier[at] |
+                                        (request->nodes_repeat ? (uint64_t)at << 32 : 0));
 }
 
-/* `taken` is all zero before and after. */
-EWI_INLINE void draw_from_many(span row, int64_t wanted, uint64_t stream, uint64_t *restrict taken,
-                               int64_t *restrict out) {
-    for (int64_t at = 0; at < wanted; at++) {
-        uint64_t newest = (uint64_t)(row.degree - wanted + at);
-        uint64_t choice = (uint64_t)ewi_random_below(&stream, (int64_t)newest + 1);
-        choice = taken[choice / WORD_BITS] >> choice % WORD_BITS & 1 ? newest : choice;
-        taken[choice / WORD_BITS] |= UINT64_C(1) << choice % WORD_BITS;
-        out[at] = row.start + (int64_t)choice;
-    }
-    for (int64_t at = 0; at < wanted; at++)
-        taken[(uint64_t)(out[at] - row.start) / WORD_BITS] = 0;
-}
-
-EWI_INLINE void draw_row(const ewi_pick_request *request, int64_t at, span row, int64_t wanted,
-                         uint64_t *taken, int64_t *restrict out) {
-    uint64_t identity = (uint64_t)request->frontier[at];
-    if (request->nodes_repeat) identity |= (uint64_t)at << 32;
-    uint64_t stream = ewi_subkey(request->key, identity);
-    if (request->replace && request->fanout >= 0) {
-        for (int64_t draw = 0; draw < wanted; draw++)
-            out[draw] = row.start + ewi_random_below(&stream, row.degree);
-    } else if (wanted == row.degree) {
-        for (int64_t edge = 0; edge < wanted; edge++)
-            out[edge] = row.start + edge;
-    } else if (row.degree <= WORD_BITS) {
-        draw_from_few(row, wanted, stream, out);
-    } else {
-        draw_from_many(row, wanted, stream, taken, out);
-    }
-}
-
-static void draw_rows(const ew_csc *csc, ewi_pick_request request, const ewi_pick_scratch *scratch,
-                      const int64_t *row_ends, const ewi_picked *picked) {
-    const span *spans = scratch->spans.data;
-    const int32_t *indices = csc->indices.data;
-    int64_t *positions = picked->positions.data, unread = row_ends[0];
-    int32_t *sources = picked->sources.data;
-    for (int64_t first = 0; first < request.count; first += BLOCK_NODES) {
-        for (int64_t at = first; at < ewi_min(first + BLOCK_NODES, request.count); at++) {
+static void draw_rows(const picking job) {
+    const int32_t *indices = job.csc->indices.data;
+    const int64_t *row_ends = job.row_ends, count = job.request.count;
+    int64_t *positions = job.picked->positions.data, unread = row_ends[0];
+    int32_t *sources = job.picked->sources.data;
+    for (int64_t first = 0; first < count; first += BLOCK_NODES) {
+        for (int64_t at = first; at < ewi_min(first + BLOCK_NODES, count); at++) {
             int64_t wanted = row_ends[at + 1] - row_ends[at], *out = positions + row_ends[at];
-            draw_row(&request, at, spans[at], wanted, scratch->taken.data, out);
+            if (job.rule.sums)
+                prefetch_search(job.rule.sums, job.spans[ewi_min(at + SEARCHES_AHEAD, count - 1)]);
+            ewi_draw_row(&job.rule, job.spans[at], wanted, stream_of(&job.request, at), out);
             for (int64_t edge = 0; edge < wanted; edge++)
                 __builtin_prefetch(&indices[out[edge]]);
         }
         for (; unread < row_ends[first]; unread++)
             sources[unread] = indices[positions[unread]];
     }
-    for (; unread < row_ends[request.count]; unread++)
+    for (; unread < row_ends[count]; unread++)
         sources[unread] = indices[positions[unread]];
 }
 
-ew_status ewi_pick_uniform(const ew_csc *csc, const ewi_pick_request *request,
-                           ewi_pick_scratch *scratch, ewi_picked *picked, ew_error *error) {
+/* Draws up to `missing` more edges for a node that has `*end - begin`, from those that are not
+ * hidden. Going on with a draw like this is the same as never having had the hidden edges. */
+static ew_status top_up(const picking *job, int64_t at, int64_t begin, int64_t missing,
+                        int64_t *end, ew_error *error) {
+    ewi_span row = job->spans[at], rest = {0, 0};
+    ewi_row_rule rule = job->rule;
+    const int32_t *indices = job->csc->indices.data;
+    int64_t *positions = job->picked->positions.data;
+    EWI_SCOPED_ARRAY(left);
+    EWI_SCOPED_ARRAY(left_sums);
+    EWI_TRY(ewi_vector_create(EW_INT64, row.degree, &left, error));
+    EWI_TRY(ewi_vector_create(EW_FLOAT64, rule.sums ? row.degree : 0, &left_sums, error));
+    for (int64_t edge = begin; edge < *end && !rule.replace; edge++)
+        ewi_set_bit(rule.taken, positions[edge] - row.start);
+    double sum = 0;
+    for (int64_t rank = 0; rank < row.degree; rank++) {
+        if (ewi_bit_at(rule.taken, rank) ||
+            ewi_hides(job->request.hiding, indices[row.start + rank], job->request.frontier[at]))
+            continue;
+        if (rule.sums)
+            ((double *)left_sums.data)[rest.degree] = sum +=
+                ewi_weight_at(rule.sums + row.start, rank);
+        ((int64_t *)left.data)[rest.degree++] = row.start + rank;
+    }
+    ewi_clear_taken(rule.taken, row, positions + begin, *end - begin);
+    if (rule.sums) rule.sums = left_sums.data;
+    if (!rule.replace || !rest.degree) missing = ewi_min(missing, rest.degree);
+    ewi_draw_row(&rule, rest, missing, ewi_subkey(stream_of(&job->request, at), UINT32_MAX),
+                 positions + *end);
+    for (; missing--; ++*end) {
+        positions[*end] = ((const int64_t *)left.data)[positions[*end]];
+        ((int32_t *)job->picked->sources.data)[*end] = indices[positions[*end]];
+    }
+    return EW_OK;
+}
+
+/* Few draws meet a hidden edge, so a row is read whole only when one has. */
+static ew_status replace_hidden(const picking *job, ew_error *error) {
+    ewi_hiding hiding = job->request.hiding;
+    int64_t *positions = job->picked->positions.data, end = job->row_ends[0];
+    int32_t *sources = job->picked->sources.data;
+    for (int64_t at = 0, edge = end; at < job->request.count; job->row_ends[++at] = end) {
+        int64_t node = job->request.frontier[at], begin = end, drawn = job->row_ends[at + 1] - edge;
+        bool may_hide = ewi_may_hide(hiding, node);
+        for (; edge < job->row_ends[at + 1]; edge++) {
+            positions[end] = positions[edge];
+            sources[end] = sources[edge];
+            end += !may_hide || !ewi_hides(hiding, sources[edge], node);
+        }
+        if (end - begin < drawn && (job->rule.replace || drawn < job->spans[at].degree))
+            EWI_TRY(top_up(job, at, begin, drawn - (end - begin), &end, error));
+    }
+    job->picked->sources.shape[0] = job->picked->positions.shape[0] = end;
+    return EW_OK;
+}
+
+ew_status ewi_pick(const ew_edge_order *order, const ewi_pick_request *request,
+                   ewi_pick_scratch *scratch, ewi_picked *picked, ew_error *error) {
     int64_t rows_before = picked->offsets.shape[0] - 1;
     if (scratch->spans.shape[0] < 2 * request->count) {
         ew_array_release(&scratch->spans);
         EWI_TRY(ewi_vector_create(EW_INT64, 3 * request->count, &scratch->spans, error));
     }
     EWI_TRY(ewi_array_resize(&picked->offsets, rows_before + request->count + 1, error));
-    int64_t *row_ends = (int64_t *)picked->offsets.data + rows_before;
-    int64_t words =
-        ewi_ceil_div(measure_rows(csc, request, scratch->spans.data, row_ends), WORD_BITS);
+    bool takes_last = request->takes_last && (order->times.data || order->cumulative.data);
+    picking job = {&order->adjacency->csc,
+                   *request,
+                   {request->replace && request->fanout >= 0, takes_last,
+                    takes_last ? NULL : order->cumulative.data},
+                   scratch->spans.data,
+                   (int64_t *)picked->offsets.data + rows_before,
+                   picked};
+    find_spans(&job);
+    if (request->deadlines && order->times.data) cut_at_deadlines(&job, order->times.data);
+    int64_t words = ewi_ceil_div(count_edges(&job), EWI_WORD_BITS);
     if (scratch->taken.shape[0] < words) {
         ew_array_release(&scratch->taken);
         EWI_TRY(ewi_vector_filled(EW_INT64, 2 * words, 0, &scratch->taken, error));
     }
-    EWI_TRY(ewi_array_resize(&picked->sources, row_ends[request->count], error));
-    EWI_TRY(ewi_array_resize(&picked->positions, row_ends[request->count], error));
-    draw_rows(csc, *request, scratch, row_ends, picked);
-    return EW_OK;
+    job.rule.taken = scratch->taken.data;
+    EWI_TRY(ewi_array_resize(&picked->sources, job.row_ends[request->count], error));
+    EWI_TRY(ewi_array_resize(&picked->positions, job.row_ends[request->count], error));
+    draw_rows(job);
+    return request->hiding.flags ? replace_hidden(&job, error) : EW_OK;
 }

@@ -2,15 +2,17 @@
 #ifndef EWI_PICK_H
 #define EWI_PICK_H
 
-#include "graph/adjacency.h"
+#include "sample/hidden.h"
 
 typedef struct {
     const int64_t *frontier;
     int64_t count;
     int64_t fanout;
-    bool replace;
+    bool replace, takes_last;
     bool nodes_repeat; /* then a node's draws depend on its position too */
     uint64_t key;
+    const int64_t *trees, *deadlines; /* optional: node i's latest time is deadlines[trees[i]] */
+    ewi_hiding hiding;
 } ewi_pick_request;
 
 /* A CSC that grows by one row for each frontier node. */
@@ -29,8 +31,8 @@ ew_status ewi_picked_create(ewi_picked *picked, ew_error *error);
 void ewi_picked_release(ewi_picked *picked);
 void ewi_pick_scratch_release(ewi_pick_scratch *scratch);
 
-/* Appends each frontier node's edges, drawn uniformly. */
-ew_status ewi_pick_uniform(const ew_csc *csc, const ewi_pick_request *request,
-                           ewi_pick_scratch *scratch, ewi_picked *picked, ew_error *error);
+/* Appends each frontier node's edges. The order may be a plain adjacency with no arrays. */
+ew_status ewi_pick(const ew_edge_order *order, const ewi_pick_request *request,
+                   ewi_pick_scratch *scratch, ewi_picked *picked, ew_error *error);
 
 #endif

@@ -1,7 +1,7 @@
 #include "sample/renumber.h"
 
-#include "base/random.h"
 #include "edgewise/graph.h"
+#include "sample/slots.h"
 
 #include <string.h>
 
@@ -9,28 +9,12 @@ enum {
     ALWAYS_DENSE = 1 << 16, /* nodes */
     DENSE_RATIO = 16,       /* graph nodes for each batch node */
     EDGES_AHEAD = 32,
-    EMPTY = -1,
 };
-
-typedef struct {
-    int32_t node, index;
-} slot;
 
 void ewi_renumbering_release(ewi_renumbering *map) {
     ew_array_release(&map->nodes);
     ew_array_release(&map->entries);
     ew_array_release(&map->slots);
-}
-
-static uint64_t home_of(int64_t node, int bits) {
-    return (uint64_t)node * EWI_GOLDEN_GAMMA >> (64 - bits);
-}
-
-static slot *find_slot(slot *slots, int bits, int64_t node) {
-    uint64_t at = home_of(node, bits);
-    while (slots[at].node != EMPTY && slots[at].node != node)
-        at = (at + 1) & ((UINT64_C(1) << bits) - 1);
-    return &slots[at];
 }
 
 /* Makes the table at most half full with `capacity` nodes. */
@@ -42,8 +26,8 @@ static ew_status grow_slots(ewi_renumbering *map, int64_t capacity, ew_error *er
     EWI_TRY(ewi_vector_filled(EW_INT64, INT64_C(1) << map->slot_bits, 0xFF, &map->slots, error));
     const int64_t *nodes = map->nodes.data;
     for (int64_t index = map->nodes.shape[0]; index--;) /* backwards: a repeat's first place wins */
-        *find_slot(map->slots.data, map->slot_bits, nodes[index]) =
-            (slot){(int32_t)nodes[index], (int32_t)index};
+        *ewi_find_slot(map->slots.data, map->slot_bits, nodes[index]) =
+            (ewi_slot){(int32_t)nodes[index], (int32_t)index};
     return EW_OK;
 }
 
@@ -92,27 +76,20 @@ static void renumber_dense(ewi_renumbering *map, int32_t *restrict nodes, int64_
 }
 
 static void renumber_hashed(ewi_renumbering *map, int32_t *nodes, int64_t count) {
-    slot *slots = map->slots.data;
-    int64_t *list = map->nodes.data, size = map->nodes.shape[0];
-    int bits = map->slot_bits;
-    for (int64_t at = 0; at < count; at++) {
-        __builtin_prefetch(&slots[home_of(nodes[ewi_min(at + EDGES_AHEAD, count - 1)], bits)], 1);
-        slot *found = find_slot(slots, bits, nodes[at]);
-        if (found->node == EMPTY) {
-            *found = (slot){nodes[at], (int32_t)size};
-            list[size++] = nodes[at];
-        }
-        nodes[at] = found->index;
-    }
-    map->nodes.shape[0] = size;
+    map->nodes.shape[0] = ewi_renumber_hashed(map->slots.data, map->slot_bits, nodes, count,
+                                              map->nodes.data, map->nodes.shape[0], true);
+}
+
+ew_status ewi_check_batch_size(int64_t nodes, ew_error *error) {
+    if (nodes <= EW_MAX_NODES) return EW_OK;
+    return EWI_FAIL(error, EW_INVALID, "a batch could have %" PRId64 " nodes; the limit is %d",
+                    nodes, EW_MAX_NODES);
 }
 
 ew_status ewi_renumber(ewi_renumbering *map, int32_t *nodes, int64_t count, ew_error *error) {
     int64_t most =
         map->nodes.shape[0] + (map->dense ? ewi_min(count, map->entries.shape[0]) : count);
-    if (most > EW_MAX_NODES)
-        return EWI_FAIL(error, EW_INVALID, "a batch could have %" PRId64 " nodes; the limit is %d",
-                        most, EW_MAX_NODES);
+    EWI_TRY(ewi_check_batch_size(most, error));
     EWI_TRY(ewi_array_reserve(&map->nodes, most + 1, error));
     if (!map->dense) EWI_TRY(grow_slots(map, most, error));
     (map->dense ? renumber_dense : renumber_hashed)(map, nodes, count);
@@ -130,14 +107,14 @@ void ewi_renumbering_find(const ewi_renumbering *map, int32_t *nodes, int64_t co
         uint32_t floor = map->floor, size = map->next_floor - floor;
         for (int64_t at = 0; at < count; at++) {
             uint32_t known = entries[nodes[at]] - floor;
-            nodes[at] = known < size ? (int32_t)known : EMPTY;
+            nodes[at] = known < size ? (int32_t)known : EWI_NO_NODE;
         }
         return;
     }
-    slot *slots = map->slots.data;
+    ewi_slot *slots = map->slots.data;
     int bits = map->slot_bits;
     for (int64_t at = 0; at < count; at++) {
-        __builtin_prefetch(&slots[home_of(nodes[ewi_min(at + EDGES_AHEAD, count - 1)], bits)]);
-        nodes[at] = find_slot(slots, bits, nodes[at])->index;
+        __builtin_prefetch(&slots[ewi_home_of(nodes[ewi_min(at + EDGES_AHEAD, count - 1)], bits)]);
+        nodes[at] = ewi_find_slot(slots, bits, nodes[at])->index;
     }
 }

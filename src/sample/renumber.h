@@ -24,6 +24,9 @@ ew_status ewi_renumbering_start(ewi_renumbering *map, int64_t num_nodes, double 
 /* Replaces each node by its batch index, appending those not seen before. */
 ew_status ewi_renumber(ewi_renumbering *map, int32_t *nodes, int64_t count, ew_error *error);
 
+/* Checks the most nodes of one type that a batch could come to. */
+ew_status ewi_check_batch_size(int64_t nodes, ew_error *error);
+
 /* Makes ewi_renumbering_find ready after ewi_renumbering_start. */
 ew_status ewi_renumbering_prepare_finds(ewi_renumbering *map, ew_error *error);
 

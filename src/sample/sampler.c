@@ -62,6 +62,12 @@ ew_status ewi_sampler_check_seeds(const ew_sampler *sampler, const ew_array *see
     return sampler->kind->check_seeds(sampler, seeds, error);
 }
 
+ew_status ewi_check_node_type(const ew_graph *graph, int32_t type, ew_error *error) {
+    if (type >= 0 && type < graph->num_node_sets) return EW_OK;
+    return EWI_FAIL(error, EW_INVALID, "there is no node type %d among %d", type,
+                    graph->num_node_sets);
+}
+
 ew_status ewi_check_seed_nodes(const ew_array *seeds, int64_t column, const ew_node_set *nodes,
                                ew_error *error) {
     for (int64_t row = 0, width = ew_array_width(seeds); row < seeds->shape[0]; row++) {
@@ -113,6 +119,8 @@ ew_status ewi_batch_add_relation(ew_graph *batch, const ew_relation *whole, cons
     adjacency->calls_before_clustering = EWI_CALLS_FOR_A_BATCH;
     EWI_TRY(ew_graph_add_relation(batch, whole->src_type, whole->name, whole->dst_type, adjacency,
                                   error));
-    batch->relations[batch->num_relations - 1].origin = ew_array_retain(positions);
+    ew_relation *part = &batch->relations[batch->num_relations - 1];
+    part->origin = ew_array_retain(positions);
+    part->drawn_from = ew_adjacency_retain(whole->adjacency);
     return EW_OK;
 }

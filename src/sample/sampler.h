@@ -23,7 +23,7 @@ enum { EWI_IDLE_WORKSPACES = 16 };
 
 struct ew_sampler {
     const ewi_sampler_kind *kind;
-    ew_graph topology; /* checked; a batch's edge origins are positions in these adjacencies */
+    ew_graph topology; /* checked */
     atomic_long references;
     _Atomic(void *) idle[EWI_IDLE_WORKSPACES];
 };
@@ -38,6 +38,8 @@ void ewi_sampler_release_at(ew_sampler **sampler);
 
 ew_status ewi_sampler_check_seeds(const ew_sampler *sampler, const ew_array *seeds,
                                   ew_error *error);
+
+ew_status ewi_check_node_type(const ew_graph *graph, int32_t type, ew_error *error);
 
 /* Checks that a column of the seeds holds nodes of that type. */
 ew_status ewi_check_seed_nodes(const ew_array *seeds, int64_t column, const ew_node_set *nodes,

@@ -12,4 +12,8 @@ EWI_INLINE int64_t ewi_draw_weighted(const double *sums, int64_t degree, uint64_
     return ewi_sums_up_to(sums, degree - 1, ewi_random_fraction(stream) * sums[degree - 1]);
 }
 
+EWI_INLINE double ewi_weight_at(const double *sums, int64_t rank) {
+    return sums[rank] - (rank ? sums[rank - 1] : 0);
+}
+
 #endif

@@ -55,7 +55,8 @@ def check_batch(g, batch, seeds, fanouts, replace):
             assert repeats or len(set(e_id[edge : edge + count])) == count
             for source in src[edge : edge + count]:
                 found += [] if n_id[source] in found else [n_id[source]]
-                assert source == found.index(n_id[source])
+                is_loop = n_id[source] == n_id[row]
+                assert source == (row if is_loop else found.index(n_id[source]))
             edge += count
         frontier = range(frontier.stop, len(found))
         assert batch.num_sampled_nodes[hop + 1] == len(frontier)
@@ -126,8 +127,8 @@ def test_repeated_seeds_each_get_real_neighbours():
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        ({"input_nodes": [1, 300]}, IndexError, "seed 300"),
-        ({"input_nodes": [-1]}, IndexError, "seed -1"),
+        ({"input_nodes": [1, 300]}, IndexError, "node 300"),
+        ({"input_nodes": [-1]}, IndexError, "node -1"),
         ({"input_nodes": ["n1"]}, TypeError, "index_of"),
         ({"input_nodes": [True, False]}, ValueError, "mask of 300"),
         ({"input_nodes": "paper"}, KeyError, "'paper'"),

@@ -13,11 +13,10 @@ from edgewise.arrays import to_array
 from edgewise.columns import Column, Kind
 from edgewise.errors import StoreError
 from edgewise.graph import Graph, edge_columns, node_columns
+from edgewise.loaders.origin import Origin
 from edgewise.parts import NodeSet, Relation
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from edgewise._core import (
         Array,
         ColumnParts,
@@ -105,12 +104,6 @@ def gather(table: Column, rows: Column) -> Any:
     return values.index_select(0, rows.read().to(values.device))
 
 
-class _Origin(NamedTuple):
-    relation: Relation
-    src: Tensor
-    dst: Tensor
-
-
 class BatchBuilder:
     """Wraps the batches of one graph, and tells `on_read` of each field that gets used."""
 
@@ -161,7 +154,7 @@ class BatchBuilder:
         for whole, relation in zip(self._relations, batch.relations.values(), strict=True):
             if "num_sampled_edges" in vars(relation):
                 src, dst = (batch.node_sets[name].n_id for name in whole.edge_type[::2])
-                relation.drawn_from = _Origin(whole, src, dst)
+                relation.drawn_from = Origin(whole, src, dst)
         return batch, extras
 
     def _maker(self, field: Field, ready: Any, make: Callable[[], Any]) -> Callable[[], Any]:
@@ -186,9 +179,11 @@ class BatchBuilder:
             field = Field(FieldKind.NODE_COLUMN, owner, name)
             data.raw[name] = self._gathered(field, ready.get(name), table, n_id)
         data.raw["n_id"] = n_id
+        if origin[2] is not None:
+            data.raw["batch"] = Column(origin[2])
         nodes = whole.subset(n_id, data)
         if origin[1] is not None:
-            nodes.num_sampled_nodes = origin[1]
+            nodes.attach(num_sampled_nodes=origin[1])
         return nodes
 
     def _relation(self, owner: int, parts: RelationParts, extras: dict[str, Any]) -> Relation:
@@ -199,7 +194,7 @@ class BatchBuilder:
         make_ids = self._maker(
             Field(FieldKind.EDGE_IDS, owner, "e_id"),
             ready.get("e_id"),
-            lambda: _core.gather_edge_ids(whole.adjacency.handle, origin[0]),
+            lambda: _core.gather_edge_ids(origin[2], origin[0]) if origin[2] else origin[0],
         )
         make_edge_index = self._maker(
             Field(FieldKind.EDGE_INDEX, owner, "edge_index"),
@@ -215,7 +210,7 @@ class BatchBuilder:
         edge_index = LazyColumn(make_edge_index, (2, adjacency.num_edges))
         relation = Relation(whole.edge_type, adjacency, data, edge_index=edge_index)
         if origin[1] is not None:
-            relation.num_sampled_edges = origin[1]
+            relation.attach(num_sampled_edges=origin[1])
         return relation
 
 

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
-from edgewise.arrays import to_indices, to_numpy, to_tensor
-from edgewise.graph import Graph, to_parts
+from edgewise.arrays import to_numpy, to_tensor
+from edgewise.graph import Graph
 from edgewise.loaders.base import Loader, check_graph
+from edgewise.loaders.neighborhood import Fanouts, Neighborhood
+from edgewise.orders import as_numbers
 from edgewise.parts import NodeSet
+from edgewise.selection import select
+from edgewise.times import Times
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from edgewise._core import Array, Handle
 
 
@@ -24,10 +29,21 @@ class NeighborLoader(Loader):
 
     Args:
         data: The graph.
-        num_neighbors: For each hop, the most incoming edges drawn for a node; -1 takes all.
+        num_neighbors: For each hop, the most edges drawn for a node in a relation; -1 takes all.
+            Or a dict of such lists by relation.
         input_nodes: The seeds as indices, a boolean mask or None for every node. With several
             node types: the type, or a pair of the type and its seeds.
         replace: Draws exactly `num_neighbors` edges, with repeats, for a node that has any.
+        subgraph_type: "directional" has the edges drawn, "bidirectional" their reverses too, and
+            "induced" all edges between the batch's nodes.
+        disjoint: Gives each seed nodes of its own. The column `batch` says whose each is.
+        edge_dir: "in" draws a node's incoming edges, and "out" its outgoing ones.
+        weight_attr: The edge column to draw in proportion to. An edge of weight 0 is never drawn.
+        weight_strategy: "random", or "topk" for the heaviest edges.
+        time_attr: The node or edge column of times. A seed gets nothing later than its own time,
+            and batches are disjoint.
+        input_time: Each seed's time. By default it is its node's.
+        temporal_strategy: "uniform", or "last" for the latest edges.
         seed: With the epoch's number, it decides every random choice. By default it is drawn
             from PyTorch's generator, so `torch.manual_seed` governs it.
         columns: What to prepare ahead: names of columns, "edge_index" or "e_id". By default,
@@ -38,55 +54,72 @@ class NeighborLoader(Loader):
     def __init__(
         self,
         data: Graph,
-        num_neighbors: Sequence[int],
+        num_neighbors: Fanouts,
         input_nodes: Any = None,
         batch_size: int = 1,
         *,
         shuffle: bool = False,
         drop_last: bool = False,
         replace: bool = False,
+        subgraph_type: str = "directional",
+        disjoint: bool = False,
+        edge_dir: str = "in",
+        weight_attr: str | None = None,
+        weight_strategy: str = "random",
+        time_attr: str | None = None,
+        input_time: Any = None,
+        temporal_strategy: str = "uniform",
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
     ):
         nodes, seeds, self._masked = _seeds(check_graph(data), input_nodes)
-        super().__init__(data, seeds, batch_size, shuffle, drop_last, seed, columns, transform)
-        self.num_neighbors, self.replace = _fanouts(num_neighbors), replace
-        self._seed_type = nodes.node_type
+        drawing = replace, subgraph_type, disjoint, edge_dir, weight_attr, weight_strategy
+        self._neighborhood = Neighborhood(
+            data, num_neighbors, *drawing, time_attr, temporal_strategy
+        )
+        self._seed_type, times = nodes.node_type, self._neighborhood.times
+        if input_time is None and times is not None and nodes.node_type in times.values:
+            input_time = times.values[nodes.node_type][seeds]
+        elif self._masked and input_time is not None and len(input_time) == nodes.num_nodes:
+            input_time = as_numbers(input_time, "input_time")[seeds]
+        self._times, rows = seed_times(times, input_time, "input_time", seeds)
+        super().__init__(data, rows, batch_size, shuffle, drop_last, seed, columns, transform)
+        self._sampler = self._make_sampler()
 
     def _make_sampler(self) -> Handle:
-        graph = self.data
-        fanouts = np.array(self.num_neighbors, np.int64)[:, None].repeat(len(graph.relations), 1)
-        return _core.neighbor_sampler(
-            to_parts(graph, columns=False),
-            fanouts,
-            self.replace,
-            graph.node_types.index(self._seed_type),
-        )
+        seed_type = self.data.node_types.index(self._seed_type)
+        return _core.neighbor_sampler(self._neighborhood.parts(), seed_type)
 
     def _finish(self, batch: Graph, extras: dict[str, Array]) -> None:
-        seeds = batch.node_sets[self._seed_type]
-        seeds.batch_size = seeds.num_sampled_nodes[0]
-        seeds.input_id = (
-            seeds.n_id[: seeds.batch_size].clone()
-            if self._masked
-            else to_tensor(extras["input_id"])
+        seeds, chosen = batch.node_sets[self._seed_type], to_tensor(extras["input_id"])
+        count = chosen.shape[0]
+        # As in PyG, for a mask `input_id` is a position in the mask.
+        seeds.attach(
+            batch_size=count, input_id=seeds.n_id[:count].clone() if self._masked else chosen
         )
+        if self._times is not None:
+            seeds.attach(seed_time=self._times[chosen])
+        self._neighborhood.mark(batch)
 
     def _settings(self) -> dict[str, Any]:
-        return {"num_neighbors": list(self.num_neighbors), "replace": bool(self.replace)}
+        return {"node_type": self._seed_type, **self._neighborhood.settings()}
 
 
-def _fanouts(num_neighbors: Sequence[int]) -> list[int]:
-    try:
-        fanouts = [operator.index(count) for count in num_neighbors]
-    except TypeError:
-        raise TypeError(
-            f"num_neighbors must be a list with an integer for each hop, not {num_neighbors!r}"
-        ) from None
-    if min(fanouts, default=0) < -1:
-        raise ValueError(f"a fan-out is at least 0, or -1 for all, not {min(fanouts)}")
-    return fanouts
+def seed_times(
+    times: Times | None, given: Any, name: str, seeds: NDArray[Any]
+) -> tuple[Tensor | None, NDArray[Any]]:
+    """The times as a batch shows them, and the seeds with their times as the sampler takes them."""
+    if times is None:
+        if given is not None:
+            raise ValueError(f"{name} needs a time_attr")
+        return None, seeds
+    if given is None:
+        raise ValueError(f"time_attr={times.name!r} gives the seeds no times: pass {name}")
+    values = as_numbers(given, name)
+    if len(values) != len(seeds):
+        raise ValueError(f"{name} has {len(values)} times for {len(seeds)} seeds")
+    return to_tensor(values.copy()), np.column_stack([seeds, times.comparable(values, name)])
 
 
 def _seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64], bool]:
@@ -99,17 +132,5 @@ def _seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64], 
     ):
         node_type, input_nodes = input_nodes
     nodes = graph.node_set(node_type)
-    count = nodes.num_nodes
-    seeds = np.arange(count) if input_nodes is None else to_numpy(input_nodes)
-    if seeds.ndim != 1 or (seeds.dtype == bool and len(seeds) != count):
-        raise ValueError(
-            f"input_nodes must be a vector of indices or a mask of {count} nodes, "
-            f"not {seeds.dtype} of shape {seeds.shape}"
-        )
-    if seeds.dtype == bool:
-        return nodes, np.flatnonzero(seeds), True
-    seeds = to_indices(seeds, "input_nodes (Graph.index_of turns ids into indices)")
-    outside = seeds[(seeds < 0) | (seeds >= count)]
-    if len(outside):
-        raise IndexError(f"seed {outside[0]} is not in the graph, which has {count} nodes")
-    return nodes, seeds.astype(np.int64), False
+    is_mask = input_nodes is not None and to_numpy(input_nodes).dtype == bool
+    return nodes, select(nodes, input_nodes, "input_nodes"), is_mask

@@ -137,13 +137,10 @@ class GCNConv(Conv):
         if self.normalize:
             if block.sampled is None:
                 nodes = torch.arange(edges.num_src)
-                degrees, loops = self._degrees(edges, None, weights)
+                degrees, loops = self._degrees(edges, weights)
             else:
-                whole, nodes = (
-                    block.sampled.drawn_from[0],
-                    block.sampled.drawn_from[1][: edges.num_src],
-                )
-                degrees, loops = self._whole_degrees(block.sampled, whole, nodes, weights)
+                nodes = block.sampled.drawn_from.src[: edges.num_src]
+                degrees, loops = self._whole_degrees(block.sampled, nodes, weights)
             degrees = degrees.to(device)
             roots = torch.where(degrees == 0, 0, torch.where(degrees == 0, 1, degrees).rsqrt())
             if roots.shape[0] != edges.num_src:
@@ -161,13 +158,16 @@ class GCNConv(Conv):
             factors = spread if factors is None else spread * factors
         return factors, own
 
-    def _degrees(
-        self, edges: Edges, nodes: Tensor | None, weights: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """The degrees of some nodes or all, each with the weight of the loop that it includes."""
-        if weights is None:  # then PyG ignores `improved`
-            degrees = edges.degrees_of(nodes, with_loops=not self.add_self_loops).double()
-            return degrees + int(self.add_self_loops), torch.ones_like(degrees)
+    def _with_unit_loops(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """Without weights, PyG ignores `improved`."""
+        return counts.double() + int(self.add_self_loops), torch.ones_like(
+            counts, dtype=torch.double
+        )
+
+    def _degrees(self, edges: Edges, weights: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Each node's degree, and the weight of the loop that it includes."""
+        if weights is None:
+            return self._with_unit_loops(edges.degrees_of(None, with_loops=not self.add_self_loops))
         weights = weights.double()
         loops = weights.new_zeros(edges.num_dst)
         if self.add_self_loops:  # a node's last loop keeps its weight, and its others go
@@ -179,17 +179,24 @@ class GCNConv(Conv):
         return gspmm(edges, "copy_rhs", "sum", None, weights) + loops, loops
 
     def _whole_degrees(
-        self, sampled: Relation, whole: Relation, nodes: Tensor, weights: Tensor | None
+        self, sampled: Relation, nodes: Tensor, weights: Tensor | None
     ) -> tuple[Tensor, Tensor]:
+        origin, with_loops = sampled.drawn_from, not self.add_self_loops
         if weights is None:
-            return self._degrees(whole.adjacency.edges, nodes, None)
+            return self._with_unit_loops(origin.degrees(nodes, with_loops))
+        whole = origin.relation
         column = whole.data[_name_of(sampled, weights)]
         known = _weighted_degrees.setdefault(whole, {})
         key = id(column), column._version, self.add_self_loops, self.improved
         if key not in known or column.requires_grad:
-            known[key] = self._degrees(whole.adjacency.edges, None, column)
+            known[key] = self._degrees(whole.adjacency.edges, column)
         degrees, loops = known.pop(key) if column.requires_grad else known[key]
-        return degrees[nodes], loops[nodes]
+        hidden = (
+            0
+            if origin.hidden is None
+            else origin.hidden.totals(nodes, with_loops, column).to(degrees)
+        )
+        return degrees[nodes] - hidden, loops[nodes]
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}"
@@ -210,7 +217,7 @@ def _is_loop(edges: Edges, nodes: Tensor) -> Tensor:
 def _name_of(sampled: Relation, weights: Tensor) -> str:
     """The column of the whole graph that these weights were gathered from."""
     for name, column in sampled.data.raw.items():
-        if name in sampled.drawn_from[0].data.raw and column.shape == (sampled.num_edges,):
+        if name in sampled.drawn_from.relation.data.raw and column.shape == (sampled.num_edges,):
             values = column.read()
             if isinstance(values, Tensor) and values.data_ptr() == weights.data_ptr():
                 return name

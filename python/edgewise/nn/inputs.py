@@ -33,8 +33,8 @@ class Block(NamedTuple):
     def degrees_over_drawn(self) -> Tensor:
         """What makes a sum over a node's drawn edges an estimate of the sum over all of them."""
         assert self.sampled is not None
-        whole, _, nodes = self.sampled.drawn_from
-        degrees = whole.adjacency.edges.degrees_of(nodes[: self.edges.num_dst], with_loops=True)
+        origin = self.sampled.drawn_from
+        degrees = origin.degrees(origin.dst[: self.edges.num_dst], with_loops=True, drawable=True)
         scales: Tensor = degrees.double() / self.edges.in_degrees().clamp_(min=1)
         return scales
 

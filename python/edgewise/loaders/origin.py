@@ -1,0 +1,69 @@
+"""Where a neighbour batch's edges came from, for the layers that need the whole graph's degrees."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgewise.adjacency import Adjacency
+from edgewise.arrays import to_numpy, to_tensor
+from edgewise.parts import Relation
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class HiddenEdges:
+    """The edges of an adjacency that join some pairs of nodes. They are found on first use."""
+
+    def __init__(self, adjacency: Adjacency, *pairs: Any):
+        """Each of `pairs` is the sources and the destinations."""
+        self._adjacency, self._pairs = adjacency, pairs
+
+    @functools.cached_property
+    def _edges(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        ends = np.concatenate([[to_numpy(end) for end in pairs] for pairs in self._pairs], axis=1)
+        dst, src = np.divmod(np.unique(ends[1] << 32 | ends[0]), 1 << 32)
+        pair, edge_ids = self._adjacency.find(src, dst)
+        return src[pair], dst[pair], edge_ids
+
+    def totals(self, nodes: Tensor, with_loops: bool, weights: Tensor | None = None) -> Tensor:
+        """How many lead to each node, or their weight."""
+        import torch
+
+        src, dst, edge_ids = map(to_tensor, self._edges)
+        each: Tensor = (src != dst) | with_loops
+        each = each if weights is None else weights[edge_ids].cpu().double() * each
+        sums = torch.nn.functional.pad(each.cumsum(0), (1, 0))
+        return (
+            sums[torch.searchsorted(dst, nodes, right=True)] - sums[torch.searchsorted(dst, nodes)]
+        )
+
+
+class Origin(NamedTuple):
+    """The relation, and there the index of each of the batch's sources and destinations."""
+
+    relation: Relation
+    src: Tensor
+    dst: Tensor
+    drawable: Adjacency | None = None  # if not all its edges: those whose weight is not 0
+    hidden: HiddenEdges | None = None
+
+    @staticmethod
+    def itself(relation: Relation) -> Origin:
+        """For a batch that must know nothing of the rest of the graph, such as its future."""
+        import torch
+
+        adjacency = relation.adjacency
+        return Origin(
+            relation.copy(), torch.arange(adjacency.num_src), torch.arange(adjacency.num_dst)
+        )
+
+    def degrees(self, nodes: Tensor, with_loops: bool, drawable: bool = False) -> Tensor:
+        """In-degrees that count no hidden edge."""
+        adjacency = (self.drawable if drawable else None) or self.relation.adjacency
+        degrees = adjacency.edges.degrees_of(nodes, with_loops)
+        return degrees if self.hidden is None else degrees - self.hidden.totals(nodes, with_loops)

@@ -1,0 +1,63 @@
+"""Finding the relations that hold the reverses of a relation's edges."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from edgewise.adjacency import Adjacency
+from edgewise.arrays import to_numpy
+from edgewise.graph import Graph
+from edgewise.parts import EdgeType, Relation
+
+_PROBES = 4096
+
+
+def reverses_of(graph: Graph, edge_type: EdgeType) -> list[EdgeType]:
+    """Those that the graph records or that `rev_` names; then any whose edges mirror all of its
+    edges or some, and that is not so known as another's reverse. An undirected relation is its own.
+    """
+    relation, relations = graph.relations[edge_type], graph.relations.values()
+    opposite = [other for other in relations if other.edge_type[::2] == edge_type[::-2]]
+    declared = [other for other in opposite if _are_declared(relation, other)]
+    mirrors = [
+        other
+        for other in opposite
+        if not any(_are_declared(third, other) for third in relations)
+        and (
+            _is_mirrored(relation.adjacency, other.adjacency)
+            or _is_mirrored(other.adjacency, relation.adjacency)
+        )
+    ]
+    return [other.edge_type for other in declared + mirrors]
+
+
+def named_reverses(graph: Graph, edge_type: EdgeType, names: Any) -> list[EdgeType]:
+    """`reverses_of`, and the relation or the list of them that a user has named."""
+    given = [] if names is None else names if isinstance(names, list) else [names]
+    named = [graph.relation(name).edge_type for name in given]
+    for reverse in named:
+        if reverse[::2] != edge_type[::-2]:
+            raise ValueError(f"{reverse} cannot be the reverse of {edge_type}")
+    return list(dict.fromkeys(named + reverses_of(graph, edge_type)))
+
+
+def _are_declared(one: Relation, other: Relation) -> bool:
+    (src, name, dst), (other_src, other_name, other_dst) = one.edge_type, other.edge_type
+    return (src, dst) == (other_dst, other_src) and (
+        one.reverse_type == other.edge_type
+        or other.reverse_type == one.edge_type
+        or other_name == f"rev_{name}"
+        or name == f"rev_{other_name}"
+    )
+
+
+def _is_mirrored(edges: Adjacency, mirror: Adjacency) -> bool:
+    """Whether the mirror has the reverse of each of some edges, spread evenly over them all."""
+    edges.check()
+    count = min(_PROBES, edges.num_edges)
+    positions = np.arange(count) * edges.num_edges // max(count, 1)
+    dst = np.searchsorted(to_numpy(edges.offsets), positions, side="right") - 1
+    pairs = np.unique(np.stack([dst, to_numpy(edges.indices)[positions]]), axis=1)
+    return count > 0 and len(np.unique(mirror.find(*pairs)[0])) == pairs.shape[1]

@@ -1,0 +1,84 @@
+/* By rejection. A pair that has failed as often as there are candidates looks at them all, once. */
+#include "sample/negatives.h"
+
+#include "base/random.h"
+#include "graph/order.h"
+
+enum { PAIRS_AHEAD = 8 };
+
+typedef struct {
+    const ew_link_options *options;
+    int64_t first_src, num_src, num_dst, deadline;
+} candidates;
+
+static bool is_negative(const candidates *among, int64_t src, int64_t dst) {
+    const ew_link_options *options = among->options;
+    const int64_t *src_times = options->src_times.data, *dst_times = options->dst_times.data;
+    if (src == dst && options->src_type == options->dst_type) return false;
+    if (src_times && options->negatives == EW_BINARY && src_times[src] > among->deadline)
+        return false;
+    if (dst_times && dst_times[dst] > among->deadline) return false;
+    for (int32_t at = 0; at < options->num_true_edges; at++)
+        if (ewi_find_edge(ew_adjacency_csc(options->true_edges[at]->by_source), src, dst) >= 0)
+            return false;
+    return true;
+}
+
+static bool has_negative(const candidates *among) {
+    for (int64_t dst = 0; dst < among->num_dst; dst++)
+        for (int64_t src = among->first_src; src < among->first_src + among->num_src; src++)
+            if (is_negative(among, src, dst)) return true;
+    return false;
+}
+
+static bool draw_pair(const candidates *among, uint64_t stream, int64_t *src, int64_t *dst) {
+    for (int64_t failures = 0;; failures++) {
+        if (failures == ewi_min(among->num_src * among->num_dst, among->num_src + among->num_dst) &&
+            !has_negative(among))
+            return false;
+        *dst = ewi_random_below(&stream, among->num_dst);
+        *src = among->first_src + ewi_random_below(&stream, among->num_src);
+        if (is_negative(among, *src, *dst)) return true;
+    }
+}
+
+static void prefetch_first_tries(const ew_link_options *options, uint64_t key, int64_t at,
+                                 int64_t num_dst) {
+    uint64_t near = ewi_subkey(key, (uint64_t)at + PAIRS_AHEAD),
+             far = ewi_subkey(key, (uint64_t)at + 2UL * PAIRS_AHEAD);
+    int64_t rows[] = {ewi_random_below(&near, num_dst), ewi_random_below(&far, num_dst)};
+    for (int32_t known = 0; known < options->num_true_edges; known++) {
+        const ew_csc *csc = ew_adjacency_csc(options->true_edges[known]->by_source);
+        const int64_t *offsets = csc->offsets.data;
+        __builtin_prefetch(&offsets[rows[1]]);
+        __builtin_prefetch((const int32_t *)csc->indices.data + offsets[rows[0]]);
+    }
+}
+
+ew_status ewi_draw_negatives(const ew_graph *graph, const ew_link_options *options, uint64_t key,
+                             const int64_t *deadlines, int64_t *src, int64_t *dst, int64_t count,
+                             ew_error *error) {
+    const ew_node_set *sources = &graph->node_sets[options->src_type],
+                      *targets = &graph->node_sets[options->dst_type];
+    for (int64_t at = 0; at < count; at++) {
+        int64_t given = src[at];
+        candidates among = {options, ewi_max(given, 0),
+                            given == EWI_ANY_SOURCE ? sources->count : 1, targets->count,
+                            deadlines ? deadlines[at] : INT64_MAX};
+        prefetch_first_tries(options, key, at, targets->count);
+        if (draw_pair(&among, ewi_subkey(key, (uint64_t)at), &src[at], &dst[at])) continue;
+        const char *when = options->src_times.data || options->dst_times.data
+                               ? " that exists at the link's time"
+                               : "";
+        if (given == EWI_ANY_SOURCE)
+            return EWI_FAIL(
+                error, EW_INVALID,
+                "there is no negative to draw: every '%s' has an edge to every other '%s'%s",
+                sources->name, targets->name, when);
+        return EWI_FAIL(error, EW_INVALID,
+                        "there is no negative to draw: '%s' %" PRId64
+                        " has an edge to every other '%s'%s",
+                        sources->name, given, targets->name, when);
+    }
+    return EW_OK;
+}
