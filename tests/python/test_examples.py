@@ -8,24 +8,50 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
+needs_data = pytest.mark.skipif(
+    "EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set"
+)
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
-def test_gcn_and_gat_learn_cora():
-    cora = Path(os.environ["EDGEWISE_DATA"]) / "cora"
-    output = subprocess.check_output(
-        [sys.executable, EXAMPLES / "cora.py", cora, "--seeds", "1"], text=True
+
+def run(example, dataset, *options):
+    folder = Path(os.environ["EDGEWISE_DATA"]) / dataset
+    return subprocess.check_output(
+        [sys.executable, EXAMPLES / example, folder, *options], text=True
     )
+
+
+@needs_data
+def test_gcn_and_gat_learn_cora():
+    output = run("cora.py", "cora", "--seeds", "1")
     scores = dict(re.findall(r"(\w+): ([\d.]+)%", output))
     assert float(scores["gcn"]) > 79.5
     assert float(scores["gat"]) > 80.5
 
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
+@needs_data
 def test_subgraph_loaders_come_within_two_points_of_neighbor_sampling():
-    folder = Path(os.environ["EDGEWISE_DATA"]) / "musae-facebook"
-    output = subprocess.check_output(
-        [sys.executable, EXAMPLES / "facebook.py", folder, "--seeds", "1"], text=True
-    )
+    output = run("facebook.py", "musae-facebook", "--seeds", "1")
     scores = {name: float(score) for name, score in re.findall(r"(\w+): ([\d.]+)%", output)}
     assert scores["neighbors"] > 92
     assert min(scores["cluster"], scores["saint"]) > scores["neighbors"] - 2
+
+
+@needs_data
+def test_movielens_beside_popularity():
+    output = run("movielens.py", "ml-latest-small", "--epochs", "2")
+    everyone, returning = re.findall(
+        r"on ([\d,]+) .* model ([\d.]+)%, popularity ([\d.]+)%", output
+    )
+    assert 9_900 < int(everyone[0].replace(",", "")) < 10_100
+    for _, model, popularity in (everyone, returning):
+        assert 0.5 < float(model) / float(popularity) < 3
+
+
+@needs_data
+def test_air_routes_from_its_files_to_new_routes(tmp_path):
+    output = run("air_routes.py", "air-routes", tmp_path, "--epochs", "6")
+    assert "3,749 nodes and 57,645 edges" in output
+    assert float(re.search(r"R2: .* test ([\d.]+)", output)[1]) > 0.2
+    model, popularity = re.search(r"Hits@10: .* test ([\d.]+)%;.* test ([\d.]+)%", output).groups()
+    assert float(model) > 2 * float(popularity)
+    assert re.search(r"New routes from Austin: (\w{3}, ){4}\w{3}\n", output)

@@ -113,6 +113,14 @@ def test_a_stack_of_hetero_convs_is_trimmed_by_layer_blocks():
     assert_near(run(batch), run(g)[seeds], 1e-5)
 
 
+def test_a_typed_model_compiles_whole():
+    g = shop()
+    model = ew.nn.GraphSAGE(WIDTHS, 8, 2, metadata=g.metadata())
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    [batch] = ew.NeighborLoader(g, [3, 3], "user", batch_size=40)
+    assert_near(compiled(batch.x_dict, batch)["user"], model(batch)["user"], 1e-5)
+
+
 def test_one_type_is_the_plain_model_under_other_names():
     g = ew.Graph(random_edges(20, 20, 60), 20, {"x": torch.randn(20, 5)})
     plain, typed = (ew.nn.GraphSAGE(5, 8, 2, metadata=m) for m in (None, g.metadata()))

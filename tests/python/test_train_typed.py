@@ -33,7 +33,7 @@ JOINS, BUYS = ("user", "joins", "club"), ("user", "buys", "item")
 
 
 def shop(users=240):
-    """Only the club, which has no features, tells a user's class, and only the item its spending."""
+    """A user's club, which has no features, tells its class, and its item what it spent."""
     rng = np.random.default_rng(0)
     number = np.arange(users)
     items = pd.DataFrame({"id": range(30), "price": rng.uniform(5, 50, 30), "mass": rng.random(30)})

@@ -9,6 +9,7 @@ from edgewise.cli.inspecting import Store
 from edgewise.training.settings import (
     DEFAULT_FANOUT,
     DEFAULT_LAYERS,
+    LINK_DEFAULTS,
     Model,
     Settings,
     TaskName,
@@ -18,6 +19,10 @@ from edgewise.training.settings import (
 
 def _option(panel: str, help: str, metavar: str | None = None, default: Any = True) -> Any:
     return typer.Option(help=help, metavar=metavar, show_default=default, rich_help_panel=panel)
+
+
+def _by_task(name: str) -> str:
+    return f"{getattr(Settings, name)}, or {LINK_DEFAULTS[name]:g} for links"
 
 
 def train(
@@ -46,12 +51,21 @@ def train(
             rich_help_panel="Data",
         ),
     ] = Settings.undirected,
+    edge_type: Annotated[
+        str | None, _option("Links", "The relation to predict.", "[SRC:]NAME[:DST]", "the only one")
+    ] = None,
+    time: Annotated[
+        str | None, _option("Links", "Hold out the latest by this column.", "NAME", "at random")
+    ] = None,
+    top_k: Annotated[int, _option("Links", "The k of hits@k.", "K")] = Settings.top_k,
     model: Annotated[Model, _option("Model", "The kind of layer.")] = Settings.model,
     hidden: Annotated[int, _option("Model", "The width of hidden layers.")] = Settings.hidden,
     layers: Annotated[
         int | None, _option("Model", "The number of layers.", default=str(DEFAULT_LAYERS))
     ] = None,
-    dropout: Annotated[float, _option("Model", "The share dropped.")] = Settings.dropout,
+    dropout: Annotated[
+        float | None, _option("Model", "The share dropped.", default=_by_task("dropout"))
+    ] = None,
     epochs: Annotated[
         int | None,
         _option("Training", "Train exactly so long.", default="until validation stops improving"),
@@ -66,8 +80,9 @@ def train(
         ),
     ] = None,
     batch_size: Annotated[
-        int, _option("Training", "The most labelled nodes in a step.")
-    ] = Settings.batch_size,
+        int | None,
+        _option("Training", "The most nodes or links in a step.", default=_by_task("batch_size")),
+    ] = None,
     learning_rate: Annotated[float, _option("Training", "For Adam.")] = Settings.learning_rate,
     weight_decay: Annotated[
         float | None, _option("Training", "For Adam.", default="less with more labels")
@@ -75,12 +90,15 @@ def train(
     seed: Annotated[int, _option("Training", "Decides every random choice.")] = Settings.seed,
     device: Annotated[str, _option("Training", "A PyTorch device.", "D")] = Settings.device,
 ) -> None:
-    """Train a model to predict each node's class."""
-    settings = Settings(
+    """Train a model to predict each node's class or number, or new links."""
+    settings = Settings.of(
         task=task,
         model=model,
         node_type=node_type,
         label=label,
+        edge_type=edge_type,
+        time=time,
+        top_k=top_k,
         features=[name for names in features for name in names.split(",")] if features else None,
         hidden=hidden,
         fanouts=fanouts_for(layers, fanouts),

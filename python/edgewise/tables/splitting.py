@@ -261,4 +261,8 @@ def _as_text(column: str, type: str, trim: bool) -> str:
         whole = f"if({column} = trunc({column}), TRY_CAST({column} AS BIGINT), NULL)"
         return f"coalesce({whole}::VARCHAR, if(isnan({column}), NULL, {column}::VARCHAR))"
     text = f"{column}::VARCHAR"
-    return f"nullif(trim({text}, ' \t\n\v\f\r'), '')" if trim else f"nullif({text}, '')"
+    if not trim:
+        return f"nullif({text}, '')"
+    # DuckDB is slow to trim several characters, so it does that only where there may be one.
+    padded = f"{text} < '!' OR ascii(right({text}, 1)) <= 32"
+    return f"if({padded}, nullif(trim({text}, ' \t\n\v\f\r'), ''), {text})"

@@ -14,6 +14,7 @@ from torch import Tensor
 from edgewise.parts import EdgeType
 
 NO_CLASS = -1
+_SHARPNESS = 8
 
 Measures: TypeAlias = dict[str, float]
 
@@ -24,6 +25,7 @@ class Classes:
 
     node_type: str
     names: list[str]
+    header = "id,prediction,probability"
 
     @property
     def width(self) -> int:
@@ -51,6 +53,7 @@ class Numbers:
     node_type: str
     center: float
     scale: float
+    header = "id,prediction"
     width = 1
 
     def losses(self, out: Tensor, targets: Tensor) -> tuple[Tensor, Measures]:
@@ -79,21 +82,33 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Links:
-    """A link's score is the dot product of its ends' vectors, which are `depth` long. That is the
-    same both ways, so for directed links within one type each node has a vector for each role."""
+    """A link's score is a multiple of the cosine of its ends' vectors, which are `depth` long, plus
+    its destination's `prior`. A cosine is the same both ways, so for directed links within one type
+    each node has a vector for each role."""
 
     edge_type: EdgeType
     depth: int
     has_roles: bool
+    header = "src,dst,rank,score"
 
     @property
     def width(self) -> int:
         return self.depth * (1 + self.has_roles)
 
-    def ends(self, outputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    def vectors(self, out: Tensor) -> Tensor:
+        """Of the length at which their dot product is that multiple of the cosine."""
+        units = F.normalize(out.unflatten(1, (-1, self.depth)), dim=2)
+        return units.flatten(1) * math.sqrt(_SHARPNESS)
+
+    @staticmethod
+    def prior(in_degrees: Tensor) -> Tensor:
+        """A mean over neighbours cannot tell how many they are, so popularity enters here."""
+        return in_degrees.float().log1p()
+
+    def ends(self, vectors: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The vectors of the nodes as sources, and as destinations."""
         src, _, dst = self.edge_type
-        return outputs[src][:, : self.depth], outputs[dst][:, -self.depth :]
+        return vectors[src][:, : self.depth], vectors[dst][:, -self.depth :]
 
 
 Goal: TypeAlias = Classes | Numbers | Links

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -113,7 +113,7 @@ def _layer_output(
     activation: Callable[[Tensor], Tensor],
 ) -> Rows:
     @torch.no_grad()
-    def compute(rows: slice) -> Any:
+    def compute(rows: slice) -> Tensor:
         results = [
             (relation.edge_type, stages.combine(kept, _edges_into(relation, rows), rows))
             for relation, stages, kept in relations

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from edgewise.adjacency import Adjacency
 from edgewise.graph import Graph, edge_columns
@@ -16,7 +18,7 @@ from edgewise.parts import EdgeType, NodeSet, Relation
 _NO_EDGES = "no_edges"
 
 
-def check_has_edges(graph: Graph) -> None:
+def check_store(graph: Graph) -> None:
     if not graph.relations:
         raise ValueError("the store has no edge table: import one with --edges")
     if not graph.num_nodes:
@@ -38,6 +40,17 @@ def message_graph(graph: Graph, undirected: bool, folder: Path | None = None) ->
         part.data.raw.clear()
     bare.gdata.raw.clear()
     return bare
+
+
+def has_edges(graph: Graph, node_type: str) -> Tensor:
+    """For each node, whether any edge starts or ends there."""
+    found = torch.zeros(graph.node_set(node_type).num_nodes, dtype=torch.bool)
+    for (src, _, dst), relation in graph.relations.items():
+        if src == node_type:
+            found |= relation.out_degrees() > 0
+        if dst == node_type:
+            found |= relation.in_degrees() > 0
+    return found
 
 
 def relations_by_layer(

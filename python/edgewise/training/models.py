@@ -14,7 +14,7 @@ from edgewise.nn.hetero import ByType
 from edgewise.nn.models import GAT, GCN, BasicGNN, GraphSAGE
 from edgewise.parts import EdgeType
 from edgewise.training.blocks import Rows
-from edgewise.training.messages import spelled, types_in
+from edgewise.training.messages import has_edges, spelled, types_in
 from edgewise.training.settings import Settings
 from edgewise.training.vectors import Vectors
 
@@ -53,9 +53,12 @@ class Network(torch.nn.Module):
         node_sets = graph.node_sets.items()
         widths = {name: nodes.num_features for name, nodes in node_sets if nodes.num_features}
         self.model = build_model(settings, graph.edge_types, widths, outputs)
-        self.vectors = ByType(
-            {n: Vectors(v.num_nodes, settings.hidden) for n, v in node_sets if n not in widths}, str
-        )
+        vectors = {
+            name: Vectors(has_edges(graph, name), settings.hidden, settings.dropout)
+            for name in graph.node_types
+            if name not in widths
+        }
+        self.vectors = ByType(vectors, str)
 
     def forward(self, graph: Graph) -> dict[str, Tensor]:
         x: Any = graph

@@ -16,7 +16,7 @@ from edgewise.tables.sources import connect, file_literal
 from edgewise.training.blocks import BLOCK_ELEMENTS
 from edgewise.training.drafts import publish, workspace_beside
 
-_HEADER = re.compile(r"id,prediction(,probability)?(,embedding(_\d+)?)*|src,dst,rank,score")
+_EMBEDDINGS = r"(,embedding(_\d+)?)*"
 _SQL_TYPES = {"O": "VARCHAR", "i": "BIGINT", "f": "FLOAT"}
 _LONGEST_HEADER = 1 << 20
 _MEMORY_LIMIT = "256MB"
@@ -33,19 +33,23 @@ CREATE MACRO escaped(text) AS CASE WHEN is_formula(text) THEN '''' || text ELSE 
 Block = Mapping[str, NDArray[Any]]  # some rows of each column
 
 
-def check_output_target(path: Path) -> None:
-    """Raises unless writing there would lose nothing but earlier predictions."""
+def check_output_target(path: Path, header: str) -> None:
+    """Raises unless writing there would lose nothing but earlier predictions of this kind."""
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise ValueError(f"--out must end in .csv or .parquet, which {path} does not")
     if path.exists() and not (
-        path.is_file() and (not path.stat().st_size or _HEADER.fullmatch(_header_of(path)))
+        path.is_file()
+        and (not path.stat().st_size or re.fullmatch(header + _EMBEDDINGS, _header_of(path)))
     ):
         raise FileExistsError(
-            f"{path} exists and does not hold earlier predictions: move it, or choose another name"
+            f"{path} exists and does not hold earlier predictions of this kind: "
+            "move it, or choose another name"
         )
 
 
-def write_predictions(path: Path, blocks: Iterable[Block], embeddings: Tensor | None = None) -> int:
+def write_predictions(
+    path: Path, header: str, blocks: Iterable[Block], embeddings: Tensor | None = None
+) -> int:
     """Returns how many cells were escaped."""
     target = path.resolve()
     with workspace_beside(target) as workspace, connect() as database:
@@ -62,7 +66,7 @@ def write_predictions(path: Path, blocks: Iterable[Block], embeddings: Tensor | 
             if str(error) == "Query interrupted":  # as DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
             raise
-        check_output_target(path)
+        check_output_target(path, header)
         publish(draft, target)
     return escaped
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +16,10 @@ from edgewise.training.drafts import check_writable
 from edgewise.training.features import Features
 from edgewise.training.goals import Links
 from edgewise.training.layerwise import infer, output_blocks
-from edgewise.training.messages import check_has_edges, message_graph, named_as, restricted
-from edgewise.training.output import check_output_target, write_predictions
+from edgewise.training.messages import check_store, message_graph, named_as, restricted
+from edgewise.training.output import Block, check_output_target, write_predictions
 from edgewise.training.progress import Display
+from edgewise.training.ranking import Candidates, Scorer, infer_scorer
 from edgewise.training.runs import Run, load_run
 from edgewise.training.vectors import Matched
 
@@ -28,35 +31,64 @@ def predict(
     display: Display,
     embeddings: bool = False,
     scratch: Path | None = None,
+    top_k: int | None = None,
 ) -> None:
-    check_output_target(out)
     run = load_run(folder)
     goal = run.goal
-    assert not isinstance(goal, Links)
+    check_output_target(out, goal.header)
+    if embeddings and isinstance(goal, Links):
+        raise ValueError("--embeddings adds to a row for each node, and this run predicts links")
     if embeddings and run.model.num_layers == 1:
         raise ValueError("a model of one layer has no hidden layer to take embeddings from")
+    # The settings check it, and that the run predicts links.
+    settings = run.settings if top_k is None else dataclasses.replace(run.settings, top_k=top_k)
     graph = edgewise.open(store)
-    check_has_edges(graph)
+    check_store(graph)
     graph = named_as(graph, run.edge_types)
     inputs = _inputs(run, graph, display)
     check_writable(out.resolve().parent)
     scratch = scratch or out.resolve().parent
     check_writable(scratch)
 
-    edges = restricted(message_graph(graph, run.settings.undirected, scratch), run.edge_types)
+    edges = restricted(message_graph(graph, settings.undirected, scratch), run.edge_types)
     edgewise.trim_memory()
-    nodes = graph.node_set(goal.node_type)
-    result = infer(run.model, edges, inputs, [goal.node_type], scratch, display, embeddings)
-    blocks = (
-        {"id": nodes.ids.id_of(np.arange(rows.start, rows.stop)), **goal.columns(scores)}
-        for rows, scores in output_blocks(result, nodes, display)
-    )
-    if escaped := write_predictions(out, blocks, result.embeddings.get(goal.node_type)):
+    blocks: Iterable[Block]
+    if isinstance(goal, Links):
+        scorer = infer_scorer(run.model, goal, edges, inputs, run.inputs, scratch, display)
+        blocks, hidden = _new_links(goal, edges, scorer, settings.top_k, display), None
+        count = graph.node_set(goal.edge_type[0]).num_nodes
+        content = f"up to {settings.top_k:,} new links for each of {count:,} nodes"
+    else:
+        nodes = graph.node_set(goal.node_type)
+        result = infer(run.model, edges, inputs, [goal.node_type], scratch, display, embeddings)
+        blocks = (
+            {"id": nodes.ids.id_of(np.arange(rows.start, rows.stop)), **goal.columns(scores)}
+            for rows, scores in output_blocks(result, nodes, display)
+        )
+        hidden = result.embeddings.get(goal.node_type)
+        content = f"predictions for {nodes.num_nodes:,} nodes"
+    if escaped := write_predictions(out, goal.header, blocks, hidden):
         display.say(
             f"Note: put ' before text that a spreadsheet would run as a formula ({escaped:,} in "
             "all); Parquet output keeps it as it is"
         )
-    display.say(f"Wrote {out}: predictions for {nodes.num_nodes:,} nodes")
+    display.say(f"Wrote {out}: {content}")
+
+
+def _new_links(
+    goal: Links, graph: Graph, scorer: Scorer, k: int, display: Display
+) -> Iterator[Block]:
+    candidates = Candidates(graph[goal.edge_type])
+    sources, destinations = (graph.node_set(name).ids for name in goal.edge_type[::2])
+    blocks = candidates.blocks(sources.count)
+    for rows in display.track(blocks, len(blocks), "Ranking"):
+        best = candidates.best(scorer, rows, k)
+        yield {
+            "src": sources.id_of(best.src),
+            "dst": destinations.id_of(best.dst),
+            "rank": best.rank.numpy(),
+            "score": best.score.numpy(),
+        }
 
 
 def _inputs(run: Run, graph: Graph, display: Display) -> dict[str, Rows]:

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Model = Literal["sage", "gcn", "gat"]
 TaskName = Literal["node", "classification", "regression", "link"]
 
 DEFAULT_LAYERS = 2
 DEFAULT_FANOUT = 10
+DEFAULT_TOP_K = 10
+LINK_DEFAULTS: dict[str, Any] = {"dropout": 0.0, "batch_size": 2048}
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,9 @@ class Settings:
     model: Model = "sage"
     node_type: str | None = None
     label: str | None = None
+    edge_type: str | None = None
+    time: str | None = None
+    top_k: int = DEFAULT_TOP_K
     features: list[str] | None = None
     hidden: int = 128
     fanouts: tuple[int, ...] = (DEFAULT_FANOUT,) * DEFAULT_LAYERS
@@ -32,6 +37,12 @@ class Settings:
     seed: int = 0
     device: str = "cpu"
 
+    @staticmethod
+    def of(**given: Any) -> "Settings":
+        """With the task's defaults for whatever is None."""
+        defaults = LINK_DEFAULTS if given.get("task") == "link" else {}
+        return Settings(**defaults | {k: value for k, value in given.items() if value is not None})
+
     def __post_init__(self) -> None:
         rules = {
             "hidden": (self.hidden >= 1, "at least 1"),
@@ -44,12 +55,18 @@ class Settings:
             "batch_size": (self.batch_size >= 1, "at least 1"),
             "learning_rate": (0 < self.learning_rate <= 1e30, "positive and finite"),
             "weight_decay": (0 <= (self.weight_decay or 0) < math.inf, "at least 0"),
+            "top_k": (1 <= self.top_k < 2**31, "from 1 to 2^31 - 1"),
             "seed": (0 <= self.seed < 2**63, "from 0 to 2^63 - 1"),
         }
         for name, (holds, expected) in rules.items():
             if not holds:
                 option = "--" + name.replace("_", "-")
                 raise ValueError(f"{option} must be {expected}, not {getattr(self, name)}")
+        links = self.task == "link"
+        for name in ("node_type", "label") if links else ("edge_type", "time", "top_k"):
+            if getattr(self, name) != getattr(Settings, name):
+                option = "--" + name.replace("_", "-")
+                raise ValueError(f"{option} {'has no use with' if links else 'needs'} --task link")
 
     def even_batch_size(self, count: int) -> int:
         """A last batch of a few examples would end each epoch on a wild step."""

@@ -10,7 +10,8 @@ import torch
 import edgewise
 from edgewise.training.drafts import check_writable
 from edgewise.training.fitting import find_device, fit
-from edgewise.training.messages import check_has_edges
+from edgewise.training.link_task import LinkTask
+from edgewise.training.messages import check_store
 from edgewise.training.models import Network
 from edgewise.training.node_task import NodeTask
 from edgewise.training.plot import learning_curve
@@ -25,8 +26,8 @@ def train(store: Path, folder: Path, settings: Settings, display: Display) -> No
     find_device(settings.device)
     check_run_target(folder)
     graph = edgewise.open(store)
-    check_has_edges(graph)
-    task: Task = NodeTask(graph, settings)
+    check_store(graph)
+    task: Task = (LinkTask if settings.task == "link" else NodeTask)(graph, settings)
     torch.manual_seed(settings.seed)
     network = Network(settings, task.graph, task.goal.width)
     scratch = folder.resolve().parent

@@ -21,23 +21,28 @@ from edgewise.parts import NodeSet
 
 VECTOR = "vector"
 _FIRST_SPREAD = 0.1
-_BLANKED_SHARE = 0.3
+_LEAST_BLANKED_SHARE = 0.1
 
 
 class Vectors(torch.nn.Module):
+    learnable: Tensor
     reached: Tensor
 
-    def __init__(self, count: int, width: int):
+    def __init__(self, learnable: Tensor, width: int, dropout: float):
+        """A node with no edge is not `learnable`: all that its vector could learn is that it has
+        none, which would mislead once it has."""
         super().__init__()
-        self.weight = torch.nn.Parameter(_FIRST_SPREAD * torch.randn(count, width))
-        self.register_buffer("reached", torch.zeros(count, dtype=torch.bool))
+        self.blanked_share = max(dropout, _LEAST_BLANKED_SHARE)
+        self.weight = torch.nn.Parameter(_FIRST_SPREAD * torch.randn(len(learnable), width))
+        self.register_buffer("learnable", learnable)
+        self.register_buffer("reached", torch.zeros_like(learnable))
 
     def forward(self, nodes: Tensor) -> Tensor:
         if self.training:
-            self.reached[nodes] = True
-            shown = torch.rand(len(nodes), device=nodes.device) >= _BLANKED_SHARE
-        else:
-            shown = self.reached[nodes]
+            self.reached[nodes] = self.learnable[nodes]
+        shown = self.reached[nodes]
+        if self.training:
+            shown &= torch.rand(len(nodes), device=nodes.device) >= self.blanked_share
         return torch.nn.functional.embedding(nodes, self.weight, sparse=True) * shown[:, None]
 
     def rows(self, rows: slice) -> Tensor:
