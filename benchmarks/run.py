@@ -21,11 +21,13 @@ import graphs
 HERE = Path(__file__).parent
 TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
 MODES = {"as it comes": {}, "tuned": {"GLIBC_TUNABLES": TUNABLES}}
+SAMPLERS = ("typed", "weighted", "temporal", "temporal_last", "link")  # in samplers.py
 REQUIRED = {
     "build": 1.5,
     "sample": 4,
     "load": 3,
     "train": 2,
+    **dict.fromkeys(SAMPLERS, 3),
     "saint": 3,
     "cluster": 3,
     "walk": 3,
@@ -42,6 +44,7 @@ REQUIRED = {
 }
 # On products, a peer takes minutes or tens of GB for these.
 NOT_ON_PRODUCTS = (
+    "typed",  # which has a graph of its own
     "cluster",
     "spmm_max",
     "spmm_weighted",
@@ -55,6 +58,7 @@ OTHER_TASKS = ("sizes", "memory", "import")
 
 
 def measure(python, script, side, graph, task, threads, variables=None):
+    script = "samplers.py" if task in SAMPLERS else script
     command = [python, HERE / script, side, graph, task, "--threads", str(threads)]
     environment = {**os.environ, "DGLBACKEND": "pytorch", **(variables or {})}
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
