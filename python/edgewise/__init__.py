@@ -10,6 +10,9 @@ from edgewise.threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from edgewise import function, nn, ops
+    from edgewise.conversions.networkx import from_networkx, to_networkx
+    from edgewise.conversions.pyg import from_pyg, to_pyg
+    from edgewise.conversions.scipy import from_scipy, to_scipy
     from edgewise.link_split import split_links
     from edgewise.loaders.links import LinkNeighborLoader
     from edgewise.loaders.neighbors import NeighborLoader
@@ -35,6 +38,9 @@ __all__ = [
     "NotFoundError",
     "RandomNodeLoader",
     "StoreError",
+    "from_networkx",
+    "from_pyg",
+    "from_scipy",
     "from_tables",
     "function",
     "get_num_threads",
@@ -45,6 +51,9 @@ __all__ = [
     "random_walk",
     "set_num_threads",
     "split_links",
+    "to_networkx",
+    "to_pyg",
+    "to_scipy",
     "trim_memory",
     "verify",
 ]
@@ -62,6 +71,12 @@ _MODULE_OF = {
     "split_links": "link_split",
     "NeighborLoader": "loaders.neighbors",
     "RandomNodeLoader": "loaders.subgraphs",
+    "from_pyg": "conversions.pyg",
+    "to_pyg": "conversions.pyg",
+    "from_networkx": "conversions.networkx",
+    "to_networkx": "conversions.networkx",
+    "from_scipy": "conversions.scipy",
+    "to_scipy": "conversions.scipy",
     "from_tables": "tables",
     "k_hop_subgraph": "subgraphs",
     "random_walk": "walks",

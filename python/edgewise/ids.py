@@ -13,7 +13,7 @@ from edgewise.arrays import to_array, to_indices, to_numpy
 from edgewise.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from edgewise._core import DictionaryParts
+    from edgewise._core import Array, DictionaryParts, Strings
 
 _EXACT_FLOATS = 2**53
 
@@ -26,6 +26,12 @@ class Ids:
         self.count = count
         self.parts = parts
 
+    @staticmethod
+    def of(node_type: str, ids: Any) -> Ids:
+        """The dictionary in which node i has the i-th of these distinct ids."""
+        given = _as_ids(ids)
+        return Ids(node_type, len(given), _core.dictionary_create(*_numbers_or_texts(given)))
+
     @property
     def are_text(self) -> bool:
         """Whether the ids are strings. Otherwise they are int64."""
@@ -34,16 +40,7 @@ class Ids:
     def find(self, ids: Any) -> NDArray[Any]:
         """The int64 index of each id, or -1, in the shape of `ids`."""
         given = _as_ids(ids)
-        flat = given.ravel()
-        if flat.dtype.kind == "f" and np.all((np.abs(flat) < _EXACT_FLOATS) & (flat % 1 == 0)):
-            flat = flat.astype(np.int64)
-        if flat.dtype.kind in "iu" and np.can_cast(flat.dtype, np.int64):
-            numbers = to_array(flat.astype(np.int64, copy=False))
-            found = _core.dictionary_find(self.parts, self.count, numbers, None)
-        else:
-            texts = [id if type(id) is str else _spelling(id) for id in flat.tolist()]
-            _, strings = _core.encode_strings(texts)
-            found = _core.dictionary_find(self.parts, self.count, None, strings)
+        found = _core.dictionary_find(self.parts, self.count, *_numbers_or_texts(given))
         return to_numpy(found).reshape(given.shape)
 
     def find_all(self, others: Ids) -> NDArray[Any]:
@@ -88,6 +85,16 @@ def _as_ids(ids: Any) -> NDArray[Any]:
         return array
     # NumPy would round large integers that stand beside floats, and cut NULs off strings.
     return np.array(ids, object)
+
+
+def _numbers_or_texts(ids: NDArray[Any]) -> tuple[Array | None, Strings | None]:
+    flat = ids.ravel()
+    if flat.dtype.kind == "f" and np.all((np.abs(flat) < _EXACT_FLOATS) & (flat % 1 == 0)):
+        flat = flat.astype(np.int64)
+    if flat.dtype.kind in "iu" and np.can_cast(flat.dtype, np.int64):
+        return to_array(flat.astype(np.int64, copy=False)), None
+    texts = [id if type(id) is str else _spelling(id) for id in flat.tolist()]
+    return None, _core.encode_strings(texts)[1]
 
 
 def _spelling(id: Any) -> str:

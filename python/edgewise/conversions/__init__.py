@@ -1,0 +1,1 @@
+"""Graphs to and from the objects of other libraries, each of which is imported only when used."""
