@@ -78,8 +78,22 @@ static void impossible_arrays_are_errors(void **state) {
     FAILS(ewi_vector_create(EW_UINT8, INT64_MAX - 1, &array, &error), EW_NO_MEMORY, "allocate");
 }
 
+static void a_freed_block_serves_the_next_request_of_its_size(void **state) {
+    (void)state;
+    for (size_t bytes = 70000; bytes < 9000000; bytes += bytes / 50) {
+        ewi_block first, second;
+        ew_trim_memory();
+        SUCCEEDS(ewi_block_take(bytes, &first, &error));
+        ewi_block_give_back(first);
+        SUCCEEDS(ewi_block_take(bytes, &second, &error));
+        assert_ptr_equal(first.data, second.data);
+        ewi_block_give_back(second);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_freed_block_serves_the_next_request_of_its_size),
         cmocka_unit_test(loops_from_several_callers_cover_everything),
         cmocka_unit_test(a_forked_child_works_in_parallel),
         cmocka_unit_test(memory_is_reused_only_after_its_last_reference),

@@ -125,7 +125,17 @@ def test_every_width_in_every_type(dtype):
         for op in "dot", "div", "copy_lhs":
             check_gsddmm(g, op, "uv", both, dtype)
         check_softmax(g, (width,), dtype)
-    for heads, width in (1, 1), (1, 47), (3, 5), (4, 32), (9, 1), (17, 2):
+    for heads, width in (
+        (1, 1),
+        (1, 47),
+        (3, 5),
+        (4, 32),
+        (9, 1),
+        (17, 2),
+        (15, 8),
+        (7, 12),
+        (2, 150),
+    ):
         check_attention(g, heads, width, loops=heads % 2 == 1, dtype=dtype)
 
 

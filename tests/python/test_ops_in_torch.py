@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import edgewise as ew
 import edgewise.function as fn
 from edgewise import ops
-from helpers import assert_near, random_edges
+from helpers import assert_near, assert_same_gradients, random_edges
 
 G = ew.Graph(random_edges(6, 6, 14), 6)
 NODES, EDGES, SCORES = (6, 2, 3), (14, 2, 1), (6, 2, 1)
@@ -150,3 +150,16 @@ def test_a_compiled_model_does_not_recompile_for_each_batch(make, arguments, tmp
         grads = [torch.autograd.grad(out.square().sum(), list(model.parameters())) for out in outs]
         torch.testing.assert_close((outs[0], grads[0]), (outs[1], grads[1]), rtol=1e-3, atol=1e-3)
     assert counter.frame_count <= 3  # of 9: a size becomes dynamic when it first changes
+
+
+def test_large_dense_results_in_the_pool_are_pytorchs():
+    layer, x = ew.nn.GCNConv(300, 7).lin, torch.randn(4000, 300, requires_grad=True)
+    results = []
+    for out in layer(x), torch.nn.functional.linear(x, layer.weight):
+        grads = torch.autograd.grad(out.square().sum(), [x, layer.weight], create_graph=True)
+        results.append([out, *grads, *torch.autograd.grad(grads[0].square().sum(), layer.weight)])
+    for found, expected in zip(*results, strict=True):
+        assert_near(found, expected, 1e-5)
+    g = ew.Graph(random_edges(4000, 4000, 9000), 4000)
+    expected = ops.copy_u_sum(g, x) / g.in_degrees().clamp(min=1)[:, None]
+    assert_same_gradients(ops.copy_u_mean(g, x), [x], expected, [x])
