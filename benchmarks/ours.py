@@ -5,6 +5,7 @@
 A row whose name is not "edgewise" explains the one that is, and enters no ratio.
 """
 
+import functools
 import operator
 import subprocess
 import sys
@@ -141,14 +142,14 @@ class Edgewise:
         scores = peers.edge_values(self.g, peers.HEADS)
         yield "edgewise", per_call(lambda: ew.ops.edge_softmax(self.graph, scores))
 
-    def attention(self):
+    def attention(self, with_loss=True):
         operands = peers.attention_inputs(self.n)
+        attend = functools.partial(ew.ops.gat_attention, self.graph)
+        yield "edgewise", peers.attention_step(attend, operands, with_loss, 5)
+        if with_loss:
+            yield "PyTorch's loss alone", per_call(lambda: operands[0].square().sum().backward())
 
-        def both_ways():
-            ew.ops.gat_attention(self.graph, *operands).square().sum().backward()
-
-        yield "edgewise", peers.time_and_peak(both_ways, 5)
-        yield "PyTorch's loss alone", per_call(lambda: operands[0].square().sum().backward())
+    attention_alone = functools.partialmethod(attention, False)
 
     def gcn_epoch(self):
         model = ew.nn.GCN(self.graph.num_features, HIDDEN, 3, self.graph.num_classes)

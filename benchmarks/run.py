@@ -39,6 +39,7 @@ REQUIRED = {
     "sddmm_dot": 2.5,
     "edge_softmax": 2,
     "attention": 6,
+    "attention_alone": 6,
     "gcn_epoch": 2,
     "gat_epoch": 2,
 }
@@ -50,6 +51,7 @@ NOT_ON_PRODUCTS = (
     "spmm_weighted",
     "edge_softmax",
     "attention",
+    "attention_alone",
     "gcn_epoch",
     "gat_epoch",
 )

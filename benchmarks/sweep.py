@@ -18,11 +18,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 import graphs
 
 WIDTHS = [1, 7, 16, 47, 100, 256, 602]
-# The rows of each operand; "w" is one weight for each edge.
+# The rows of each operand; "w" is one weight for each edge, "s" one score for each node and "a" one
+# row. The other named forms run the same loops.
 OPERATORS = {
     "copy_u_sum": "u",
     "copy_u_mean": "u",
@@ -33,8 +35,17 @@ OPERATORS = {
     "u_add_v": "uu",
     "u_dot_v": "uu",
     "edge_softmax": "e",
+    "copy_e_max": "e",
+    "copy_u": "u",
+    "e_div_v": "eu",
+    "segment_sum": "u",
+    "gat_attention": "uss",
+    "gatv2_attention": "uua",
+    "dot_attention": "uuu",
 }
-MAKE_EDGE_TENSORS = ("u_add_e_max", "copy_e_sum", "u_add_v", "edge_softmax")
+SEGMENT = 25  # nodes
+NEED_NO_EDGE_TENSOR = ("copy_u_sum", "copy_u_mean", "copy_u_max", "segment_sum")
+NEED_ONE_ONLY_BACKWARD = ("u_mul_e_sum", "u_dot_v")  # in the peers
 
 
 def load_edges(name, data):
@@ -47,11 +58,38 @@ def load_edges(name, data):
     return np.unique(ids, return_inverse=True)[1].reshape(-1, 2).T.copy()
 
 
+def segment_lengths(count):
+    return torch.arange(count).div(SEGMENT, rounding_mode="floor").bincount()
+
+
+def with_one_head(attention):
+    return lambda *operands: attention(*(x[:, None] for x in operands))[:, 0]
+
+
+def attentions(add, dot, weigh):
+    """A peer's three attentions, from its edge sum, edge dot product and softmax-weighted sum."""
+    return {
+        "gat_attention": lambda h, left, right: weigh(h, F.leaky_relu(add(left, right), 0.2)),
+        "gatv2_attention": lambda x, y, att: weigh(x, F.leaky_relu(add(x, y), 0.2) @ att.T),
+        "dot_attention": lambda q, k, v: weigh(v, dot(k, q) * q.shape[1] ** -0.5),
+    }
+
+
+def named(ops, g):
+    return {
+        name: functools.partial(getattr(ops, name), g) for name in OPERATORS if hasattr(ops, name)
+    }
+
+
 def edgewise_operators(edges, count):
     import edgewise as ew
 
     g = ew.Graph(edges, count)
-    return {name: functools.partial(getattr(ew.ops, name), g) for name in OPERATORS}
+    operators = named(ew.ops, g)
+    operators |= {name: with_one_head(f) for name, f in operators.items() if "attention" in name}
+    return operators | {
+        "segment_sum": functools.partial(ew.ops.segment_reduce, segment_lengths(count))
+    }
 
 
 def dgl_operators(edges, count):
@@ -60,7 +98,11 @@ def dgl_operators(edges, count):
     g = dgl.graph(tuple(edges.int()), num_nodes=count)
     g.create_formats_()
     dgl.utils.set_num_threads(len(os.sched_getaffinity(0)))
-    return {name: functools.partial(getattr(dgl.ops, name), g) for name in OPERATORS}
+    ops = named(dgl.ops, g)
+    ops["segment_sum"] = functools.partial(dgl.ops.segment_reduce, segment_lengths(count))
+    return ops | attentions(
+        ops["u_add_v"], ops["u_dot_v"], lambda h, s: ops["u_mul_e_sum"](h, ops["edge_softmax"](s))
+    )
 
 
 def pyg_operators(edges, count):
@@ -74,14 +116,29 @@ def pyg_operators(edges, count):
     def csr(values):
         return torch.sparse_csr_tensor(offsets, columns, values, (count, count))
 
-    ones = csr(torch.ones(len(src)))
-    return {
+    def add(x, y):
+        return x.index_select(0, src) + y.index_select(0, dst)
+
+    def dot(x, y):
+        return (x.index_select(0, src) * y.index_select(0, dst)).sum(1, keepdim=True)
+
+    def weigh(h, scores):
+        return scatter(
+            h.index_select(0, src) * softmax(scores, dst, num_nodes=count), dst, 0, count
+        )
+
+    ones, segments = csr(torch.ones(len(src))), torch.arange(count) // SEGMENT
+    return attentions(add, dot, weigh) | {
+        "copy_e_max": lambda e: scatter(e, dst, 0, count, "max"),
+        "copy_u": lambda x: x.index_select(0, src),
+        "e_div_v": lambda e, y: e / y.index_select(0, dst),
+        "segment_sum": lambda x: scatter(x, segments, 0, -(-count // SEGMENT)),
         "copy_u_sum": lambda x: torch.sparse.mm(ones, x, "sum"),
         "copy_u_mean": lambda x: torch.sparse.mm(ones, x, "mean"),
         "copy_u_max": lambda x: torch.sparse.mm(ones, x, "amax"),
         "u_add_e_max": lambda x, e: scatter(x.index_select(0, src) + e, dst, 0, count, "max"),
         "copy_e_sum": lambda e: scatter(e, dst, 0, count),
-        "u_add_v": lambda x, y: x.index_select(0, src) + y.index_select(0, dst),
+        "u_add_v": add,
         "edge_softmax": lambda e: softmax(e, dst, num_nodes=count),
         "forward u_mul_e_sum": lambda x, w: torch.sparse.mm(csr(w[:, 0]), x, "sum"),
         "forward u_dot_v": lambda x, y: torch.sparse.sampled_addmm(ones, y, x.T, beta=0),
@@ -111,15 +168,18 @@ def time_side(args):
         torch.set_num_threads(len(os.sched_getaffinity(0)))
         for width in args.widths:
             shapes = {"u": (count, width), "e": (edges.shape[1], width), "w": (edges.shape[1], 1)}
+            shapes |= {"s": (count, 1), "a": (1, width)}
+            fits = 4e-9 * width * edges.shape[1] <= args.most_gb
             for label, operator in operators.items():
                 name = label.removeprefix("forward ")
-                if name in MAKE_EDGE_TENSORS and 4e-9 * width * edges.shape[1] > args.most_gb:
+                both_fit = fits or name in NEED_NO_EDGE_TENSOR
+                if name not in args.operators or not (both_fit or name in NEED_ONE_ONLY_BACKWARD):
                     continue
                 operands = [torch.rand(shapes[rows]) for rows in OPERATORS[name]]
                 cells[f"{graph} {name} forward {width}"] = best_time(
                     lambda f=operator, xs=operands: f(*xs)
                 )
-                if name == label:
+                if name == label and both_fit:
                     cells[f"{graph} {name} both {width}"] = both_ways(operator, operands)
     print(json.dumps(cells))
 
@@ -127,7 +187,12 @@ def time_side(args):
 def both_ways(operator, operands):
     grad = torch.ones_like(operator(*operands))
     operands = [x.requires_grad_() for x in operands]
-    return best_time(lambda: torch.autograd.grad(operator(*operands), operands, grad))
+
+    def call():
+        torch.autograd.grad(operator(*operands), operands, grad)
+
+    call()  # the first imports parts of PyTorch
+    return best_time(call)
 
 
 def compare(args):
@@ -157,6 +222,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--graphs", nargs="+", default=["cora", "slashdot", "arxiv"])
     parser.add_argument("--widths", nargs="+", type=int, default=WIDTHS)
+    parser.add_argument("--operators", nargs="+", choices=OPERATORS, default=list(OPERATORS))
     parser.add_argument("--most-gb", type=float, default=1.0)
     parser.add_argument("--instruction-set")
     parser.add_argument("--side", choices=SIDES, help=argparse.SUPPRESS)
