@@ -41,7 +41,19 @@ typedef struct {
     int64_t first_batch; /* to resume in mid-epoch */
     const ew_field *fields;
     int32_t num_fields;
+    ew_array cuts; /* from ew_epoch_cut, in place of `batch_size`; or absent */
 } ew_epoch_options;
+
+/* The int64 positions of `count` seeds in the order in which that epoch takes them. */
+EW_CHECKED ew_status ew_epoch_order(int64_t count, bool shuffle, uint64_t seed, int64_t epoch,
+                                    ew_array *order, ew_error *error);
+
+/* Cuts such an order into batches that are as long as the int64 `limits` allow. `costs` has a row
+ * for each seed and a column for each limit, and a seed that exceeds one is a batch by itself.
+ * Batch i has the places from cuts[i] up to cuts[i + 1]. With `drop_last`, an epoch leaves out the
+ * last of them. O(costs). */
+EW_CHECKED ew_status ew_epoch_cut(const ew_array *order, const ew_array *costs,
+                                  const ew_array *limits, ew_array *cuts, ew_error *error);
 
 /* One pass over the seeds, whose batches threads prepare a few ahead. One thread consumes them. */
 typedef struct ew_epoch ew_epoch;
@@ -60,9 +72,10 @@ EW_CHECKED ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, 
 /* Waits at most that long, and says whether ew_epoch_next would now return at once. */
 EW_API bool ew_epoch_wait(ew_epoch *epoch, int milliseconds);
 
-/* Waits for the next batch, as ew_sampler_sample describes it. Its graph column "input_id" has each
- * seed's position in `seeds`. EW_OUT_OF_RANGE after the last batch. In a forked child, which has
- * none of the threads, it is EW_INVALID: start again with `first_batch`. */
+/* Waits for the next batch, as ew_sampler_sample describes it. Its graph column "input_id", unless
+ * the sampler made one, has each seed's position in `seeds`. EW_OUT_OF_RANGE after the last batch.
+ * In a forked child, which has none of the threads, it is EW_INVALID: start again with
+ * `first_batch`. */
 EW_CHECKED ew_status ew_epoch_next(ew_epoch *epoch, ew_graph *batch, ew_error *error);
 
 /* Stops the threads at any point and frees the epoch. Batches already taken stay valid. */

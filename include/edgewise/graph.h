@@ -40,6 +40,9 @@ typedef enum {
     EW_CATEGORY = 1, /* int64 indices into the class names in `strings`; -1 is missing */
     EW_TEXT = 2,     /* int64 indices into `strings`; -1 is missing */
     EW_TIME = 3,     /* int64 microseconds since 1970 UTC; INT64_MIN is missing */
+    /* int32 or int64 indices of nodes; -1 is none. `strings` names their type, if the graph has
+     * several, or in a graph column one type for each place on the first axis. */
+    EW_NODE_INDEX = 4,
     EW_COLUMN_KIND_COUNT
 } ew_column_kind;
 

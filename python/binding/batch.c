@@ -86,6 +86,7 @@ static void release_options(ew_epoch_options *options) {
         ewi_column_release(&fields[at].column);
     free(fields);
     ew_array_release(&options->seeds);
+    ew_array_release(&options->cuts);
 }
 
 static void release_epoch(ew_epoch *epoch) {
@@ -100,15 +101,16 @@ static void release_capsule(PyObject *capsule) {
 
 static PyObject *epoch_start(PyObject *module, PyObject *args, PyObject *keywords) {
     (void)module;
-    static char *names[] = {"sampler", "seeds", "batch_size",  "shuffle", "drop_last",
-                            "seed",    "epoch", "first_batch", "fields",  NULL};
+    static char *names[] = {"sampler", "seeds",       "batch_size", "shuffle", "drop_last", "seed",
+                            "epoch",   "first_batch", "fields",     "cuts",    NULL};
     ew_sampler *sampler;
     EWI_SCOPED(release_options) ew_epoch_options options = {0};
     int shuffle, drop_last;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LppKLLO&", names, ewpy_to_sampler,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LppKLLO&|O&", names, ewpy_to_sampler,
                                      &sampler, ewpy_to_array, &options.seeds, &options.batch_size,
                                      &shuffle, &drop_last, &options.seed, &options.epoch,
-                                     &options.first_batch, to_fields, &options))
+                                     &options.first_batch, to_fields, &options, ewpy_to_array,
+                                     &options.cuts))
         return NULL;
     options.shuffle = shuffle;
     options.drop_last = drop_last;

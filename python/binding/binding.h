@@ -13,7 +13,7 @@
 extern PyMethodDef ewpy_batch_functions[], ewpy_kernel_functions[], ewpy_neighbor_functions[];
 extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjacency_functions[],
     ewpy_graph_functions[];
-extern PyMethodDef ewpy_subgraph_functions[], ewpy_walk_functions[];
+extern PyMethodDef ewpy_set_functions[], ewpy_subgraph_functions[], ewpy_walk_functions[];
 extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[], ewpy_order_functions[];
 
 /* Runs a library call, which may use `&error`, without the GIL and with the current thread count.

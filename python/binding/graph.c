@@ -115,7 +115,7 @@ static PyObject *from_counts(const ew_array *counts) {
 }
 
 static PyObject *from_node_origin(const ew_node_set *nodes) {
-    if (!ewi_present(&nodes->origin)) Py_RETURN_NONE;
+    if (!ewi_present(&nodes->origin) && !ewi_present(&nodes->trees)) Py_RETURN_NONE;
     return Py_BuildValue("NNN", ewpy_from_array(&nodes->origin), from_counts(&nodes->hop_counts),
                          ewpy_from_array(&nodes->trees));
 }

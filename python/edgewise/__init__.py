@@ -4,8 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from edgewise import _core, errors, threads
+from edgewise.columns import node_index
 from edgewise.errors import NotFoundError, StoreError
-from edgewise.graph import Graph, open, verify
+from edgewise.graph import Graph, verify
 from edgewise.threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from edgewise.conversions.pyg import from_pyg, to_pyg
     from edgewise.conversions.scipy import from_scipy, to_scipy
     from edgewise.link_split import split_links
+    from edgewise.loaders.graphs import DataLoader
     from edgewise.loaders.links import LinkNeighborLoader
     from edgewise.loaders.neighbors import NeighborLoader
     from edgewise.loaders.saint import (
@@ -22,17 +24,23 @@ if TYPE_CHECKING:
         GraphSAINTRandomWalkSampler,
     )
     from edgewise.loaders.subgraphs import ClusterLoader, RandomNodeLoader
+    from edgewise.opening import open
+    from edgewise.sets.batch import Batch
+    from edgewise.sets.graph_set import GraphSet
     from edgewise.subgraphs import k_hop_subgraph
     from edgewise.tables import from_tables
     from edgewise.walks import random_walk
 
 __version__ = _core.VERSION
 __all__ = [
+    "Batch",
     "ClusterLoader",
+    "DataLoader",
     "Graph",
     "GraphSAINTEdgeSampler",
     "GraphSAINTNodeSampler",
     "GraphSAINTRandomWalkSampler",
+    "GraphSet",
     "LinkNeighborLoader",
     "NeighborLoader",
     "NotFoundError",
@@ -46,6 +54,7 @@ __all__ = [
     "get_num_threads",
     "k_hop_subgraph",
     "nn",
+    "node_index",
     "open",
     "ops",
     "random_walk",
@@ -63,6 +72,10 @@ _core.configure(threads.wanted, errors.from_status)
 # Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
 _SUBMODULES = ("function", "nn", "ops")
 _MODULE_OF = {
+    "Batch": "sets.batch",
+    "DataLoader": "loaders.graphs",
+    "GraphSet": "sets.graph_set",
+    "open": "opening",
     "ClusterLoader": "loaders.subgraphs",
     "GraphSAINTEdgeSampler": "loaders.saint",
     "GraphSAINTNodeSampler": "loaders.saint",

@@ -5,14 +5,14 @@ from __future__ import annotations
 import enum
 import functools
 import re
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from edgewise import _core
 from edgewise._core import Array
-from edgewise.arrays import is_tensor, to_array, to_numpy, to_tensor
+from edgewise.arrays import is_tensor, to_array, to_indices, to_numpy, to_tensor
 from edgewise.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Kind(enum.IntEnum):
     CATEGORY = 1
     TEXT = 2
     TIME = 3
+    NODE_INDEX = 4
 
 
 class Column:
@@ -190,6 +191,19 @@ class Columns(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return "{" + ", ".join(f"{n}: {list(c.shape)}" for n, c in self.raw.items()) + "}"
+
+
+def node_index(values: Any, node_type: str | Sequence[str] | None = None) -> Column:
+    """Declares a column of node indices, which batching offsets as it does the edges. -1 is none.
+
+    With several node types, name one. A graph column may name one for each row, as a list of links
+    between two types needs.
+    """
+    column = Column.of(values)
+    if column.kind != Kind.NUMBERS or column.dtype not in ("int32", "int64"):
+        column = Column.of(to_indices(column.numpy(), "node indices"))
+    names = [node_type] if isinstance(node_type, str) else list(node_type or ())
+    return Column(column.values, Kind.NODE_INDEX, _core.encode_strings(names)[1] if names else None)
 
 
 def named_column(name: str, values: Any) -> Column:

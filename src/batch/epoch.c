@@ -73,8 +73,10 @@ static ew_status fill(const ew_field *field, ew_graph *batch, ew_error *error) {
 static ew_status make_batch(void *context, int64_t number, ew_graph *batch, ew_error *error) {
     const ew_epoch *epoch = context;
     const ew_epoch_options *options = &epoch->options;
-    int64_t first = number * options->batch_size;
-    int64_t count = ewi_min(options->batch_size, epoch->order.shape[0] - first);
+    const int64_t *cuts = options->cuts.data;
+    int64_t first = cuts ? cuts[number] : number * options->batch_size;
+    int64_t count = cuts ? cuts[number + 1] - first
+                         : ewi_min(options->batch_size, epoch->order.shape[0] - first);
     EWI_SCOPED_ARRAY(input_id);
     EWI_SCOPED_ARRAY(seeds);
     EWI_TRY(ewi_vector_create(EW_INT64, count, &input_id, error));
@@ -85,6 +87,8 @@ static ew_status make_batch(void *context, int64_t number, ew_graph *batch, ew_e
     EWI_TRY(ew_sampler_sample(epoch->sampler, &seeds, key, batch, error));
     for (const field_link *link = epoch->fields; link; link = link->next)
         EWI_TRY(fill(&link->field, batch, error));
+    const ew_column *own;
+    if (ew_columns_get(&batch->columns, "input_id", &own, NULL) == EW_OK) return EW_OK;
     return set_numbers(&batch->columns, "input_id", &input_id, error);
 }
 
@@ -117,26 +121,37 @@ ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, ew_error *e
     return EW_OK;
 }
 
-static ew_status order_seeds(ew_epoch *epoch, ew_error *error) {
-    const ew_epoch_options *options = &epoch->options;
-    int64_t count = options->seeds.shape[0];
-    EWI_TRY(ewi_vector_create(EW_INT64, count, &epoch->order, error));
-    int64_t *order = epoch->order.data;
-    uint64_t stream = ew_batch_key(options->seed, options->epoch, SHUFFLE_BATCH);
+ew_status ew_epoch_order(int64_t count, bool shuffle, uint64_t seed, int64_t epoch, ew_array *order,
+                         ew_error *error) {
+    EWI_TRY(ewi_vector_create(EW_INT64, count, order, error));
+    int64_t *positions = order->data;
+    uint64_t stream = ew_batch_key(seed, epoch, SHUFFLE_BATCH);
     for (int64_t at = 0; at < count; at++) {
-        int64_t other = options->shuffle ? ewi_random_below(&stream, at + 1) : at;
-        order[at] = other < at ? order[other] : at;
-        order[other] = at;
+        int64_t other = shuffle ? ewi_random_below(&stream, at + 1) : at;
+        positions[at] = other < at ? positions[other] : at;
+        positions[other] = at;
     }
+    return EW_OK;
+}
+
+static ew_status count_batches(const ew_epoch_options *options, int64_t *length, ew_error *error) {
+    int64_t count = options->seeds.shape[0], size = options->batch_size;
+    const ew_array *cuts = &options->cuts;
+    if (ewi_present(cuts)) {
+        if (!ewi_is_vector(cuts, EW_INT64) || !cuts->shape[0] || !ewi_offsets_rise_to(cuts, count))
+            return EWI_FAIL(error, EW_INVALID, "cuts must rise from 0 to the count of seeds");
+        *length = ewi_max(cuts->shape[0] - 1 - options->drop_last, 0);
+        return EW_OK;
+    }
+    if (size < 1)
+        return EWI_FAIL(error, EW_INVALID, "the batch size must be at least 1, not %" PRId64, size);
+    *length = count / size + (count % size && !options->drop_last);
     return EW_OK;
 }
 
 static ew_status start(ew_epoch *epoch, ew_error *error) {
     const ew_epoch_options *options = &epoch->options;
-    int64_t count = options->seeds.shape[0], size = options->batch_size;
-    if (size < 1)
-        return EWI_FAIL(error, EW_INVALID, "the batch size must be at least 1, not %" PRId64, size);
-    epoch->length = count / size + (count % size && !options->drop_last);
+    EWI_TRY(count_batches(options, &epoch->length, error));
     if (options->first_batch < 0 || options->first_batch > epoch->length)
         return EWI_FAIL(error, EW_INVALID, "cannot start at batch %" PRId64 " of %" PRId64,
                         options->first_batch, epoch->length);
@@ -145,7 +160,8 @@ static ew_status start(ew_epoch *epoch, ew_error *error) {
     EWI_TRY(ewi_sampler_check_seeds(epoch->sampler, &options->seeds, error));
     for (int32_t at = 0; at < options->num_fields; at++)
         EWI_TRY(ew_epoch_add_field(epoch, &options->fields[at], error));
-    EWI_TRY(order_seeds(epoch, error));
+    EWI_TRY(ew_epoch_order(options->seeds.shape[0], options->shuffle, options->seed, options->epoch,
+                           &epoch->order, error));
     return ewi_prefetcher_start(threads, options->first_batch, epoch->length, make_batch, epoch,
                                 &epoch->prefetcher, error);
 }
@@ -156,6 +172,7 @@ ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options, e
     if (!made) return EW_NO_MEMORY;
     made->options = *options;
     ew_array_retain(&options->seeds);
+    ew_array_retain(&options->cuts);
     made->sampler = sampler;
     sampler->references++;
     ew_status status = start(made, error);
@@ -188,6 +205,7 @@ void ew_epoch_release(ew_epoch *epoch) {
         free(link);
     }
     ew_array_release(&epoch->options.seeds);
+    ew_array_release(&epoch->options.cuts);
     ew_array_release(&epoch->order);
     free(epoch);
 }

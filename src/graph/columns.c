@@ -105,7 +105,8 @@ ew_status ewi_column_check_shape(const ew_column *column, int64_t rows, ew_error
     if (rows != EWI_ANY_ROWS && (values->ndim == 0 || values->shape[0] != rows))
         return EWI_FAIL(error, EW_INVALID, "column '%s' has %" PRId64 " rows, not %" PRId64,
                         column->name, values->shape[0], rows);
-    if (column->kind != EW_NUMBERS && values->dtype != EW_INT64)
+    bool narrow_indices = column->kind == EW_NODE_INDEX && values->dtype == EW_INT32;
+    if (column->kind != EW_NUMBERS && values->dtype != EW_INT64 && !narrow_indices)
         return EWI_FAIL(error, EW_INVALID, "column '%s' must hold int64, not %s", column->name,
                         ew_dtype_name(values->dtype));
     if (column->kind == EW_NUMBERS && names && names != ew_array_width(values))

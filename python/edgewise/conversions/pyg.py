@@ -9,7 +9,7 @@ import numpy as np
 
 from edgewise import _core
 from edgewise.arrays import is_tensor, to_numpy
-from edgewise.columns import Column, Kind, named_column
+from edgewise.columns import Column, Kind, named_column, node_index
 from edgewise.conversions.roles import (
     Note,
     Owner,
@@ -48,6 +48,8 @@ def from_pyg(data: Any, roles: Roles | None = None) -> Graph:
     for owner, name, value, role in attributes_of(data, roles):
         note = notes[owner].get(name)
         column = _noted(_column(name, value), note)
+        if role == Role.NODE_INDEX and column.kind != Kind.NODE_INDEX:
+            column = node_index(column, _indexed_types(owner, name, column))
         if role in (Role.GRAPH, Role.NODE_INDEX):
             graph.gdata[_qualified(owner, name)] = column
             continue
@@ -169,10 +171,23 @@ def _column(name: str, value: Any) -> Column:
     return _UntensoredColumn(column, type(value))
 
 
+def _indexed_types(owner: Owner, name: str, column: Column) -> str | tuple[str, ...] | None:
+    """A node type's attribute indexes that type. A relation's lists pairs, like its edges."""
+    if not isinstance(owner, tuple):
+        return owner
+    if owner[0] == owner[2]:
+        return owner[0]
+    if len(column.shape) < 2 or column.shape[0] != 2:
+        raise ValueError(f"node indices {name!r} of {owner} need two rows, not {column.shape}")
+    return owner[::2]
+
+
 def _noted(column: Column, note: Note | None) -> Column:
     """The column with its kind and names, unless it is now one that they do not fit."""
     if note is None or note.kind == Kind.TEXT or (note.kind == Kind.NUMBERS and not note.names):
         return column
+    if note.kind == Kind.NODE_INDEX and column.dtype in ("int32", "int64"):
+        return node_index(column, note.names)
     if note.kind == Kind.NUMBERS:
         fits = column.shape[1:] == (len(note.names),)
     else:

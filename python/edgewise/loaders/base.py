@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from edgewise import _core
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
-from edgewise.loaders.batches import BatchBuilder, Field
+from edgewise.loaders.batches import BatchBuilder, Builder, Field
 
 if TYPE_CHECKING:
     from edgewise._core import Array, Handle
@@ -44,7 +44,7 @@ class Loader:
         self._sampler: Handle = None
         self._learns = columns is None
         self._prefetched = _named_fields(data, columns or ())
-        self._position = _Position(epoch=0, batch=0)
+        self._position = Position(epoch=0, batch=0)
         self._resuming = True
         if self.batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
@@ -62,28 +62,46 @@ class Loader:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_sampler": None}
 
-    def __len__(self) -> int:
+    def _make_builder(self, on_read: Callable[[Field], None]) -> Builder:
+        # A copy, so that the epoch's batches agree even if a column is replaced meanwhile.
+        return BatchBuilder(self.data.copy(), on_read)
+
+    def _cuts(self, epoch: int) -> Array | None:
+        """Where that epoch's batches start and end, if they do not all have `batch_size` seeds."""
+        return None
+
+    def _length(self, epoch: int) -> int:
+        if (cuts := self._cuts(epoch)) is not None:
+            return max(cuts.shape[0] - 1 - bool(self.drop_last), 0)
         full, rest = divmod(len(self._seeds), self.batch_size)
         return full + (rest > 0 and not self.drop_last)
+
+    def _upcoming(self) -> Position:
+        epoch, batch = self._position.epoch, self._position.batch
+        has_ended = batch == self._length(epoch) and not self._resuming
+        return Position(epoch + 1, 0) if has_ended else self._position
+
+    def __len__(self) -> int:
+        return self._length(self._upcoming().epoch)
 
     def __iter__(self) -> Iterator[Any]:
         """Starts the next epoch, or continues the one that `load_state_dict` described."""
         if not self._resuming:
-            self._position = _Position(self._position.epoch + 1, 0)
+            self._position = Position(self._position.epoch + 1, 0)
         self._resuming = False
-        return _Epoch(self, self._position)
+        return self._start_pass(self._position)
+
+    def _start_pass(self, position: Position) -> Iterator[Any]:
+        return _Epoch(self, position)
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass the epoch of that number. Otherwise they count up from 0."""
-        self._position = _Position(operator.index(epoch), 0)
+        self._position = Position(operator.index(epoch), 0)
         self._resuming = True
 
     def state_dict(self) -> dict[str, Any]:
         """Where the next batch comes from, in plain values that JSON can hold."""
-        epoch, batch = self._position.epoch, self._position.batch
-        if batch == len(self) and not self._resuming:
-            epoch, batch = epoch + 1, 0
-        return {"seed": self.seed, "epoch": epoch, "batch": batch, **self._identity()}
+        return {"seed": self.seed, **vars(self._upcoming()), **self._identity()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass yield the batches that the saved loader had still to yield."""
@@ -91,7 +109,7 @@ class Loader:
             if state.get(name) != value:
                 raise ValueError(f"the state was saved with {name}={state.get(name)}, not {value}")
         self.seed = state["seed"]
-        self._position = _Position(state["epoch"], state["batch"])
+        self._position = Position(state["epoch"], state["batch"])
         self._resuming = True
 
     def _identity(self) -> dict[str, Any]:
@@ -107,7 +125,7 @@ class Loader:
         return f"{type(self).__name__}({len(self)} batches of {self.batch_size})"
 
 
-class _Position:
+class Position:
     def __init__(self, epoch: int, batch: int):
         self.epoch = epoch
         self.batch = batch
@@ -116,14 +134,13 @@ class _Position:
 class _Epoch:
     """One pass. Its threads end when it is exhausted or dropped, which no batch prevents."""
 
-    def __init__(self, loader: Loader, position: _Position):
+    def __init__(self, loader: Loader, position: Position):
         self._loader = loader
         self._position = position
-        self._length = len(loader)
+        self._length = loader._length(position.epoch)
         self._requested: set[Field] = set()
         on_read = _reporter(loader._prefetched, weakref.ref(self)) if loader._learns else _ignore
-        # A copy, so that the epoch's batches agree even if a column is replaced meanwhile.
-        self._builder = BatchBuilder(loader.data.copy(), on_read)
+        self._builder = loader._make_builder(on_read)
         self._handle: Handle = None
         self._process = 0
         self._start()
@@ -142,6 +159,7 @@ class _Epoch:
             epoch=self._position.epoch,
             first_batch=self._position.batch,
             fields=list(filter(None, map(self._builder.request, self._requested))),
+            cuts=loader._cuts(self._position.epoch),
         )
         self._process = os.getpid()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency
@@ -104,6 +104,25 @@ def gather(table: Column, rows: Column) -> Any:
     return values.index_select(0, rows.read().to(values.device))
 
 
+def reporting(
+    on_read: Callable[[Field], None], field: Field, ready: Any, make: Callable[[], Any]
+) -> Callable[[], Any]:
+    """What a lazy column calls: it reports the field, and makes it unless it is ready."""
+
+    def read() -> Any:
+        on_read(field)
+        return make() if ready is None else ready
+
+    return read
+
+
+class Builder(Protocol):
+    """What an epoch needs to turn the C loader's batches into a loader's own."""
+
+    def request(self, field: Field) -> FieldParts | None: ...
+    def build(self, parts: GraphParts) -> tuple[Graph, dict[str, Array]]: ...
+
+
 class BatchBuilder:
     """Wraps the batches of one graph, and tells `on_read` of each field that gets used."""
 
@@ -157,17 +176,10 @@ class BatchBuilder:
                 relation.drawn_from = Origin(whole, src, dst)
         return batch, extras
 
-    def _maker(self, field: Field, ready: Any, make: Callable[[], Any]) -> Callable[[], Any]:
-        on_read = self._on_read
-
-        def read() -> Any:
-            on_read(field)
-            return make() if ready is None else ready
-
-        return read
-
     def _gathered(self, field: Field, ready: Any, table: Column, rows: Column) -> Column:
-        return GatheredColumn(self._maker(field, ready, lambda: gather(table, rows)), table, rows)
+        return GatheredColumn(
+            reporting(self._on_read, field, ready, lambda: gather(table, rows)), table, rows
+        )
 
     def _node_set(self, owner: int, parts: NodeSetParts) -> NodeSet:
         whole = self._node_sets[owner]
@@ -191,12 +203,14 @@ class BatchBuilder:
         *_, handle, columns, origin = parts
         assert origin is not None
         ready, adjacency = _by_name(columns), Adjacency(handle)
-        make_ids = self._maker(
+        make_ids = reporting(
+            self._on_read,
             Field(FieldKind.EDGE_IDS, owner, "e_id"),
             ready.get("e_id"),
             lambda: _core.gather_edge_ids(origin[2], origin[0]) if origin[2] else origin[0],
         )
-        make_edge_index = self._maker(
+        make_edge_index = reporting(
+            self._on_read,
             Field(FieldKind.EDGE_INDEX, owner, "edge_index"),
             extras.get(f"edge_index{owner}"),
             adjacency.to_coo,

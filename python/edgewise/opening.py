@@ -1,0 +1,18 @@
+"""Opens a store as what was saved in it."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from edgewise import _core
+from edgewise.graph import Graph, Path, from_parts
+from edgewise.sets.graph_set import from_store
+from edgewise.sets.union import is_set
+
+
+def open(path: Path) -> Graph | Any:
+    """Maps a store, in time independent of its size: a `Graph`, or the `GraphSet` that was saved.
+    Nothing done to the result changes the file."""
+    parts = _core.store_open(os.fsencode(path))
+    return from_store(parts, path) if is_set(parts) else from_parts(parts)

@@ -1,0 +1,1 @@
+"""Many graphs as one: packed datasets and their batches."""
