@@ -163,8 +163,10 @@ static void visit_edges(void *context, int64_t begin, int64_t end, int thread) {
     tile.count = 0;
     for (int64_t first = begin; first < end; first += EWI_TILE_EDGES) {
         tile.edges = (int)ewi_min(EWI_TILE_EDGES, end - first);
-        widen(tile.lists[EWI_SOURCE_LIST], sources + first, tile.edges);
-        widen(tile.lists[EWI_TARGET_LIST], targets + first, tile.edges);
+        if (walk->lists & 1U << EWI_SOURCE_LIST)
+            widen(tile.lists[EWI_SOURCE_LIST], sources + first, tile.edges);
+        if (walk->lists & 1U << EWI_TARGET_LIST)
+            widen(tile.lists[EWI_TARGET_LIST], targets + first, tile.edges);
         count_from(first, tile.lists[EWI_EDGE_LIST], tile.edges);
         finish_lists(&tile, walk->lists);
         walk->visit(walk->context, &tile);

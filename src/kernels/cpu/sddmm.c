@@ -18,21 +18,39 @@ EWI_INLINE void write_messages(const ewi_message_args *restrict args, const ewi_
     }
 }
 
-/* In edge order the tables are small, and for one vector the bookkeeping would be most of the work.
- */
-EWI_INLINE void write_short_messages(const ewi_message_args *restrict args,
-                                     const ewi_tile *restrict tile, int op) {
-    messages source = {op, reader_of(args->lhs, tile, 0), reader_of(args->rhs, tile, 0)};
-    reader out = reader_of(args->out, tile, 0);
-    source.lhs.spread = source.rhs.spread = false;
-    for (int64_t edge = 0, edges = tile->edges; edge < edges; edge++) {
-        vec value[MOST_VECTORS];
-        read_message(&source, op == EW_COPY_LHS ? COPIED : GENERAL, edge, (chunk){0}, 1, value);
-        store((element *)run_of(out, edge), value[0]);
+/* In edge order the tables are small and the result is written front to back, so the work is in
+ * the instructions, and prefetching would only add to them. */
+EWI_INLINE void write_in_order(const ewi_message_args *restrict args, const ewi_tile *restrict tile,
+                               int op, int64_t vectors, bool is_long) {
+    reader lhs = reader_of(args->lhs, tile, 0), rhs = reader_of(args->rhs, tile, 0);
+    int64_t stride = args->out.stride, last = is_long ? args->width - vectors * LANES : 0,
+            first_row = 0;
+    chunk part = {0, is_long ? (vectors - 1) * LANES : args->width - LANES};
+    element *to = (element *)run_of(reader_of(args->out, tile, 0), 0);
+    for (int64_t edge = 0, edges = tile->edges; edge < edges; edge++, to += stride) {
+        const element *left = run_of(lhs, edge), *right = run_of(rhs, edge);
+        for (int64_t next = 0; next < last + vectors * LANES; next += vectors * LANES) {
+            int64_t start = ewi_min(next, last);
+            messages source = {op, {left + start, &first_row}, {right + start, &first_row}};
+            vec values[MOST_VECTORS];
+            read_message(&source, op == EW_COPY_LHS ? COPIED : GENERAL, 0, part, vectors, values);
+            EACH(at, vectors) {
+                store(to + start + place_in(part, at, vectors), values[at]);
+            }
+        }
     }
 }
 
-/* The same for rows of many chunks, each of which is better read from end to end. */
+EWI_INLINE void write_each_in_order(const ewi_message_args *args, const ewi_tile *tile, int op) {
+    if (args->width == LANES)
+        write_in_order(args, tile, op, 1, false);
+    else if (args->width <= 2L * LANES)
+        write_in_order(args, tile, op, 2, false);
+    else
+        write_in_order(args, tile, op, 2, true);
+}
+
+/* Each row of many chunks is better read from end to end. */
 EWI_INLINE void write_long_messages(const ewi_message_args *restrict args,
                                     const ewi_tile *restrict tile, int op, bool may_spread) {
     enum {
@@ -135,8 +153,12 @@ void KERNEL(sddmm)(const ewi_message_args *args, const ewi_tile *tile) {
         write_dots(args, tile, false, vectors);
     } else if (args->op == EW_DOT) {
         WITH_VECTORS(vectors, UNROLLED_VECTORS, write_dots(args, tile, false, VECTORS))
-    } else if (args->width == LANES && !tile->count && !spreads) {
-        write_short_messages(args, tile, args->op);
+    } else if (!tile->count && !spreads) {
+        if (copies) write_each_in_order(args, tile, EW_COPY_LHS);
+        if (args->op == EW_ADD) write_each_in_order(args, tile, EW_ADD);
+        if (args->op == EW_SUB) write_each_in_order(args, tile, EW_SUB);
+        if (args->op == EW_MUL) write_each_in_order(args, tile, EW_MUL);
+        if (args->op == EW_DIV) write_each_in_order(args, tile, EW_DIV);
     } else if (is_long && copies) {
         write_long_messages(args, tile, EW_COPY_LHS, false);
     } else if (is_long && !spreads) {
