@@ -18,6 +18,7 @@ import torch
 import torch.nn.functional as F
 
 import edgewise as ew
+import graphs
 import peers
 from peers import BATCH, FANOUT, HIDDEN, TRAIN_BATCHES, per_batch, per_call
 
@@ -34,6 +35,13 @@ def once(call):
 
 def loader_of(graph, seeds):
     return ew.NeighborLoader(graph, FANOUT, seeds, batch_size=BATCH, shuffle=True)
+
+
+def molecules():
+    return ew.GraphSet(
+        ew.Graph(m["edge_index"], None, {"x": m["x"]}, {"edge_attr": m["edge_attr"]}, {"y": m["y"]})
+        for m in graphs.molecules()
+    )
 
 
 def time_training(graph, seeds, fused=True):
@@ -159,6 +167,21 @@ class Edgewise:
     def gat_epoch(self):
         layers = torch.nn.ModuleList(ew.nn.GATConv(*sizes) for sizes in peers.gat_sizes(self.g))
         yield "edgewise", peers.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph))
+
+    def collate(self):
+        loader = ew.DataLoader(molecules(), peers.MOLECULE_BATCH, shuffle=True)
+        read = operator.attrgetter("x", "edge_index", "edge_attr", "y", "batch", "ptr")
+        yield "edgewise", per_batch(loader, read, peers.MOLECULE_BATCHES)
+
+    def gin_epoch(self):
+        loader = ew.DataLoader(molecules(), peers.MOLECULE_BATCH, shuffle=True)
+        model = ew.nn.GIN(*peers.GIN_SIZES)
+        yield (
+            "edgewise",
+            peers.gin_epoch_time(
+                loader, model, lambda b: (ew.nn.global_add_pool(model(b), b), b.y)
+            ),
+        )
 
     def memory(self):
         """The peak of a fresh process that trains on the stored graph, mapped pages included."""

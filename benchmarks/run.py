@@ -42,10 +42,14 @@ REQUIRED = {
     "attention_alone": 6,
     "gcn_epoch": 2,
     "gat_epoch": 2,
+    "collate": 15,
+    "gin_epoch": 2,
 }
 # On products, a peer takes minutes or tens of GB for these.
 NOT_ON_PRODUCTS = (
     "typed",  # which has a graph of its own
+    "collate",  # likewise
+    "gin_epoch",
     "cluster",
     "spmm_max",
     "spmm_weighted",
@@ -91,8 +95,8 @@ def compare(args, graph, task):
     return (
         task,
         graph,
-        f"{our_time:,.1f}",
-        f"{best:,.1f}",
+        f"{our_time:,.{1 if our_time >= 1 else 3}f}",
+        f"{best:,.{1 if our_time >= 1 else 3}f}",
         fastest,
         ratio,
         str(REQUIRED[task]),

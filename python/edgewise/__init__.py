@@ -10,10 +10,11 @@ from edgewise.graph import Graph, verify
 from edgewise.threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
-    from edgewise import function, nn, ops
+    from edgewise import datasets, function, nn, ops, transforms
     from edgewise.conversions.networkx import from_networkx, to_networkx
     from edgewise.conversions.pyg import from_pyg, to_pyg
     from edgewise.conversions.scipy import from_scipy, to_scipy
+    from edgewise.datasets import Dataset, download_url, read_ogb, read_tu
     from edgewise.link_split import split_links
     from edgewise.loaders.graphs import DataLoader
     from edgewise.loaders.links import LinkNeighborLoader
@@ -36,6 +37,7 @@ __all__ = [
     "Batch",
     "ClusterLoader",
     "DataLoader",
+    "Dataset",
     "Graph",
     "GraphSAINTEdgeSampler",
     "GraphSAINTNodeSampler",
@@ -46,6 +48,8 @@ __all__ = [
     "NotFoundError",
     "RandomNodeLoader",
     "StoreError",
+    "datasets",
+    "download_url",
     "from_networkx",
     "from_pyg",
     "from_scipy",
@@ -58,11 +62,14 @@ __all__ = [
     "open",
     "ops",
     "random_walk",
+    "read_ogb",
+    "read_tu",
     "set_num_threads",
     "split_links",
     "to_networkx",
     "to_pyg",
     "to_scipy",
+    "transforms",
     "trim_memory",
     "verify",
 ]
@@ -70,8 +77,9 @@ __all__ = [
 _core.configure(threads.wanted, errors.from_status)
 
 # Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
-_SUBMODULES = ("function", "nn", "ops")
+_SUBMODULES = ("datasets", "transforms", "function", "nn", "ops")
 _MODULE_OF = {
+    **dict.fromkeys(["Dataset", "download_url", "read_ogb", "read_tu"], "datasets"),
     "Batch": "sets.batch",
     "DataLoader": "loaders.graphs",
     "GraphSet": "sets.graph_set",

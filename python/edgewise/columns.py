@@ -113,7 +113,7 @@ class Column:
 
     @functools.cached_property
     def _texts(self) -> Any:
-        texts = np.array(_core.decode_strings(self.strings, self.values), object)
+        texts = np.array(_core.decode_strings(self.strings, to_array(self.values)), object)
         texts.flags.writeable = False  # it is a copy, so an edit would be lost
         return texts.reshape(self.shape)
 

@@ -55,3 +55,9 @@ def test_air_routes_from_its_files_to_new_routes(tmp_path):
     model, popularity = re.search(r"Hits@10: .* test ([\d.]+)%;.* test ([\d.]+)%", output).groups()
     assert float(model) > 2 * float(popularity)
     assert re.search(r"New routes from Austin: (\w{3}, ){4}\w{3}\n", output)
+
+
+@needs_data
+def test_gin_learns_mutag():
+    output = run("gin.py", "MUTAG", "--epochs", "20", "--folds", "4")
+    assert float(re.search(r"edgewise: ([\d.]+)%", output)[1]) > 72  # the larger class has 66%

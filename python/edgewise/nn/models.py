@@ -14,10 +14,10 @@ from torch import Tensor
 from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
 from edgewise.nn.attention import GATConv, GATv2Conv
-from edgewise.nn.base import is_hooked, linear, reset
+from edgewise.nn.base import is_hooked, reset
 from edgewise.nn.blocks import Blocks, Hops, cut_by_layer, hops_of
 from edgewise.nn.gcn import GCNConv
-from edgewise.nn.gin import GINConv
+from edgewise.nn.gin import GINConv, Perceptron
 from edgewise.nn.hetero import ByType, check_relation, join_by_destination, of_type, share_of
 from edgewise.nn.inputs import TableRows, block_of, features_of
 from edgewise.nn.sage import SAGEConv
@@ -214,7 +214,7 @@ class BasicGNN(torch.nn.Module):
         for key, block in blocks.items():
             conv, out = of_type(self.convs[layer], key), None
             # A subclass of a layer may have its own forward.
-            fusable = type(conv) in (SAGEConv, GCNConv) and key not in per_edge
+            fusable = type(conv) in (SAGEConv, GCNConv, GINConv) and key not in per_edge
             if fusable and key[0] == key[2]:
                 finishes = activated and len(blocks) == 1 and self._is_plain_relu(layer, key[2])
                 dropout = self.dropout.p if finishes and self.dropout.training else 0.0
@@ -300,23 +300,9 @@ class GIN(BasicGNN):
     def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> torch.nn.Module:
         between = self._make_norm(out_channels)
         return GINConv(
-            _Perceptron(_one_width(in_channels), out_channels, self.act, self.act_first, between),
+            Perceptron(_one_width(in_channels), out_channels, self.act, self.act_first, between),
             **kwargs,
         )
-
-
-class _Perceptron(torch.nn.Module):
-    def __init__(self, inputs: int, outputs: int, act: Any, act_first: bool, norm: torch.nn.Module):
-        super().__init__()
-        self.act, self.act_first = act, act_first
-        self.lins = torch.nn.ModuleList([linear(inputs, outputs), linear(outputs, outputs)])
-        self.norms = torch.nn.ModuleList([norm])
-
-    def forward(self, x: Tensor) -> Tensor:
-        between = (self.act, self.norms[0]) if self.act_first else (self.norms[0], self.act)
-        for step in (self.lins[0], *between, self.lins[1]):
-            x = step(x)
-        return x
 
 
 class BatchNorm(torch.nn.Module):

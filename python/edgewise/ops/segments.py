@@ -2,23 +2,41 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import torch
 from torch import Tensor
 
+from edgewise.graph import Graph
 from edgewise.ops.edges import Edges, edges_of
 from edgewise.ops.named import gspmm
+from edgewise.parts import NodeSet
+
+Members: TypeAlias = Tensor | Graph | NodeSet | None
 
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
     """Reduces consecutive runs of rows, whose lengths `seglen` gives. An empty run gives 0."""
     if seglen.dim() != 1 or seglen.is_floating_point():
         raise ValueError(f"expected a vector of lengths, not {seglen.dtype} {tuple(seglen.shape)}")
-    offsets = torch.nn.functional.pad(seglen.cpu().cumsum(0), (1, 0))
-    edges = Edges(offsets, offsets.new_zeros(value.shape[0], dtype=torch.int32), None, 1)
-    return gspmm(edges, "copy_rhs", reducer, None, value)
+    return _reduce_runs(reducer, value, torch.nn.functional.pad(seglen.cpu().cumsum(0), (1, 0)))
 
 
-def _pool(reduce: str, x: Tensor, batch: Tensor | None, size: int | None) -> Tensor:
+def _reduce_runs(reduce: str, x: Tensor, offsets: Tensor) -> Tensor:
+    edges = Edges(offsets, offsets.new_zeros(x.shape[0], dtype=torch.int32), None, 1)
+    return gspmm(edges, "copy_rhs", reduce, None, x)
+
+
+def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
+    if isinstance(batch, Graph | NodeSet):
+        nodes = batch.node_set() if isinstance(batch, Graph) else batch
+        if "ptr" in vars(nodes) and size in (None, nodes.ptr.shape[0] - 1):
+            if x.shape[0] != nodes.num_nodes:
+                raise ValueError(
+                    f"expected a row for each of {nodes.num_nodes} nodes, not {len(x)}"
+                )
+            return _reduce_runs(reduce, x, nodes.ptr.cpu())
+        batch = nodes.batch if "batch" in nodes else None
     if batch is None:
         return segment_reduce(torch.tensor([x.shape[0]]), x, reduce)
     if batch.shape != x.shape[:1]:
@@ -31,16 +49,17 @@ def _pool(reduce: str, x: Tensor, batch: Tensor | None, size: int | None) -> Ten
     return gspmm(edges, "copy_rhs", reduce, None, x)
 
 
-def global_add_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
-    """The sum of each graph's rows. `batch` has each row's graph, in any order."""
+def global_add_pool(x: Tensor, batch: Members, size: int | None = None) -> Tensor:
+    """The sum of each graph's rows. `batch` has each row's graph, in any order; or it is a
+    `Batch` or one of its node types, which also knows of trailing graphs with no nodes."""
     return _pool("sum", x, batch, size)
 
 
-def global_mean_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+def global_mean_pool(x: Tensor, batch: Members, size: int | None = None) -> Tensor:
     """The mean of each graph's rows, or 0 if it has none."""
     return _pool("mean", x, batch, size)
 
 
-def global_max_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+def global_max_pool(x: Tensor, batch: Members, size: int | None = None) -> Tensor:
     """The maximum of each graph's rows, or 0 if it has none."""
     return _pool("max", x, batch, size)

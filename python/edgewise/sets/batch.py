@@ -193,6 +193,15 @@ class Batch(Graph):
         vars(twin).update({**vars(self), **vars(graph)})
         return twin
 
+    def _with_edges_of(self, graph: Graph) -> Batch:
+        """For a graph with these nodes, whose edges are in the order of their graphs."""
+        twin, old = self._with_parts_of(graph), to_numpy(self._bounds)
+        ptrs = dict(zip(self.node_sets, old, strict=False))
+        edges = [to_numpy(r.adjacency.offsets)[ptrs[key[2]]] for key, r in graph.relations.items()]
+        rest = old[len(ptrs) + len(self.relations) :]
+        vars(twin)["_bounds"] = to_array(np.stack([*ptrs.values(), *edges, *rest]))
+        return twin
+
     def copy(self) -> Batch:
         return self._with_parts_of(super().copy())
 

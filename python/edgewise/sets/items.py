@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -133,5 +133,5 @@ def _spelled(owner: Owner) -> str:
     return f"{'node type' if isinstance(owner, str) else 'relation'} {owner!r}"
 
 
-def key_names(names: Collection[str] | None) -> tuple[str, ...]:
+def key_names(names: Iterable[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())

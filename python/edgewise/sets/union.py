@@ -44,6 +44,14 @@ class Union:
         return Union(graph, to_array(bounds), to_array(np.array(scalars, bool)))
 
     @staticmethod
+    def cut(graph: Graph, sizes: Sequence[NDArray[np.int64]]) -> Union:
+        """Of graphs that lie one after another already. `sizes` has their counts for each type, and
+        each has one row of every graph column."""
+        ones = [np.ones_like(sizes[0])] * len(graph.gdata)
+        rows = [np.concatenate([[0], np.cumsum(row)]) for row in (*sizes, *ones)]
+        return Union.of(graph, rows, [False] * len(ones))
+
+    @staticmethod
     def join(items: Sequence[Graph | Union], folder: Path | None = None, first: int = 0) -> Union:
         """Of graphs and of other unions. Errors count them from `first`."""
         model = items[0].graph if isinstance(items[0], Union) else items[0]

@@ -26,7 +26,7 @@ def workspace_beside(target: Path) -> Iterator[Path]:
 def publish(draft: Path, target: Path) -> None:
     """Puts a file or a folder of files in the target's place, once it is safely on disk."""
     for path in (*draft.glob("*"), draft):
-        _sync(path)
+        sync(path)
     if target.exists():
         draft.chmod(target.stat().st_mode)
     # A folder cannot be renamed over one that has files, so the old one steps aside.
@@ -38,10 +38,10 @@ def publish(draft: Path, target: Path) -> None:
     finally:
         if aside.exists() and not target.exists():
             aside.rename(target)
-    _sync(target.parent)
+    sync(target.parent)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
