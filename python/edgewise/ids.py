@@ -37,6 +37,14 @@ class Ids:
         """Whether the ids are strings. Otherwise they are int64."""
         return self.parts is not None and self.parts[1] is not None
 
+    def at(self, indices: Any) -> Ids:
+        """The ids of those nodes alone. They may repeat, so it serves only for `id_of`."""
+        ids = self.id_of(indices)
+        if not self.are_text:
+            return Ids(self.node_type, len(ids), (to_array(ids), None, to_array(ids[:0]), False, 0))
+        _, texts = _core.encode_strings(ids.tolist())
+        return Ids(self.node_type, len(ids), (None, texts, texts[0], False, 0))
+
     def find(self, ids: Any) -> NDArray[Any]:
         """The int64 index of each id, or -1, in the shape of `ids`."""
         given = _as_ids(ids)

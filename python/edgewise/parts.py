@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency
@@ -51,7 +52,8 @@ class Part:
 
     def copy(self) -> Self:
         """A part with the same columns, to which others can be added separately."""
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
         twin.data = self.data.with_columns(self.data.raw)
         return twin
 
@@ -90,6 +92,13 @@ class NodeSet(Part):
         if self._origin is not None:
             raise ValueError("a batch has no id dictionary: ask the graph it was drawn from")
         return self._ids
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A batch takes along its own nodes' ids, not the whole graph's."""
+        if self._origin is None or self._ids.parts is None:
+            return vars(self)
+        ids = self._ids.at(self._origin.numpy())
+        return {**vars(self), "_ids": ids, "_origin": Column.of(np.arange(self.num_nodes))}
 
     def subset(self, indices: Column, data: Columns) -> NodeSet:
         """The nodes at these indices, with the given columns."""

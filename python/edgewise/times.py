@@ -22,7 +22,10 @@ class Times:
         parts: dict[Any, Any] = {**graph.node_sets, **graph.relations}
         self.name = name
         self.values: dict[str | EdgeType, NDArray[Any]] = {
-            key: numbers_in(part, name) for key, part in parts.items() if name in part.data
+            # Copies, since a tensor's memory moves when it is sent to a worker process.
+            key: numbers_in(part, name).copy()
+            for key, part in parts.items()
+            if name in part.data
         }
         if not self.values:
             raise NotFoundError(f"no node type or relation has the time column {name!r}")

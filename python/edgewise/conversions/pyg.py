@@ -117,8 +117,12 @@ def topology_of(data: Any) -> Graph:
 def empty_data(graph: Graph) -> Any:
     from torch_geometric.data import Data, HeteroData
 
-    is_plain = graph.node_types == [NODE_TYPE] and graph.edge_types in ([], [EDGE_TYPE])
-    return Data() if is_plain else HeteroData()
+    return Data() if is_plain(graph) else HeteroData()
+
+
+def is_plain(graph: Graph) -> bool:
+    """Whether it has only the types that a graph gets when none are named."""
+    return graph.node_types == [NODE_TYPE] and graph.edge_types in ([], [EDGE_TYPE])
 
 
 def store_of(data: Any, owner: Owner) -> Any:

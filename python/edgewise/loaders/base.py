@@ -7,12 +7,13 @@ import os
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
+from edgewise.arrays import to_array
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
 from edgewise.loaders.batches import BatchBuilder, Builder, Field
@@ -93,6 +94,23 @@ class Loader:
 
     def _start_pass(self, position: Position) -> Iterator[Any]:
         return _Epoch(self, position)
+
+    def draw(self, positions: NDArray[np.int64], seed: int, epoch: int, number: int) -> Graph:
+        """The batch of the seeds at these positions, on this thread and without `transform`."""
+        self._sampler = self._sampler or self._make_sampler()
+        chosen = to_array(np.array(positions, np.int64))
+        seeds = _core.gather(self._seeds, chosen)
+        parts = _core.sample(self._sampler, seeds, seed, epoch, number)
+        batch, extras = self._make_builder(_ignore).build(parts)
+        self._finish(batch, {"input_id": chosen, **extras})
+        return batch
+
+    def _twin(self, seeds: NDArray[np.int64]) -> Self:
+        """A loader of other seeds that shares this one's sampler."""
+        self._sampler = self._sampler or self._make_sampler()
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _seeds=np.ascontiguousarray(seeds), _position=Position(0, 0))
+        return twin
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass the epoch of that number. Otherwise they count up from 0."""

@@ -91,7 +91,7 @@ class LinkNeighborLoader(Loader):
         self._neighborhood = Neighborhood(
             graph, num_neighbors, *drawing, time_attr, temporal_strategy
         )
-        relation, given = _relation_and_links(graph, edge_label_index)
+        relation, given = read_links(graph, edge_label_index)
         self._edge_type = edge_type = relation.edge_type
         links = to_numpy(relation.adjacency.to_coo()) if given is None else given
         times = self._neighborhood.times
@@ -108,6 +108,16 @@ class LinkNeighborLoader(Loader):
             _true_edges(relation, given, true_edges, edge_type in reverses) if self._mode else []
         )
         self._sampler = self._make_sampler()
+
+    def with_links(self, links: Any, labels: Tensor | None, times: Any) -> LinkNeighborLoader:
+        """This loader for other links of the relation, with no set-up. Labels stay as they are."""
+        _, ends = read_links(self.data, (self._edge_type, links))
+        assert ends is not None
+        shown, seeds = seed_times(self._neighborhood.times, times, "edge_label_time", ends.T)
+        twin = self._twin(seeds)
+        twin._times = shown
+        twin._labels = _labels(None, len(seeds), self._mode) if labels is None else labels
+        return twin
 
     def _make_sampler(self) -> Handle:
         times, types = self._neighborhood.times, self._edge_type[::2]
@@ -168,7 +178,7 @@ class LinkNeighborLoader(Loader):
         }
 
 
-def _relation_and_links(graph: Graph, given: Any) -> tuple[Relation, NDArray[Any] | None]:
+def read_links(graph: Graph, given: Any) -> tuple[Relation, NDArray[Any] | None]:
     def is_name(value: Any) -> bool:
         is_triple = isinstance(value, tuple) and len(value) == 3
         return isinstance(value, str) or (is_triple and isinstance(value[0], str))

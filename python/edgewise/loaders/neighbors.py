@@ -73,19 +73,31 @@ class NeighborLoader(Loader):
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
     ):
-        nodes, seeds, self._masked = _seeds(check_graph(data), input_nodes)
+        nodes, seeds, self._masked = read_seeds(check_graph(data), input_nodes)
         drawing = replace, subgraph_type, disjoint, edge_dir, weight_attr, weight_strategy
         self._neighborhood = Neighborhood(
             data, num_neighbors, *drawing, time_attr, temporal_strategy
         )
-        self._seed_type, times = nodes.node_type, self._neighborhood.times
-        if input_time is None and times is not None and nodes.node_type in times.values:
-            input_time = times.values[nodes.node_type][seeds]
-        elif self._masked and input_time is not None and len(input_time) == nodes.num_nodes:
+        self._seed_type = nodes.node_type
+        if self._masked and input_time is not None and len(input_time) == nodes.num_nodes:
             input_time = as_numbers(input_time, "input_time")[seeds]
-        self._times, rows = seed_times(times, input_time, "input_time", seeds)
+        self._times, rows = self._timed(seeds, input_time)
         super().__init__(data, rows, batch_size, shuffle, drop_last, seed, columns, transform)
         self._sampler = self._make_sampler()
+
+    def _timed(self, seeds: NDArray[np.int64], given: Any) -> tuple[Tensor | None, NDArray[Any]]:
+        times = self._neighborhood.times
+        if given is None and times is not None and self._seed_type in times.values:
+            given = times.values[self._seed_type][seeds]
+        return seed_times(times, given, "input_time", seeds)
+
+    def with_seeds(self, indices: Any, input_time: Any = None) -> NeighborLoader:
+        """This loader for other seeds of the same type, with no set-up."""
+        seeds = select(self.data.node_sets[self._seed_type], indices, "input_nodes")
+        times, rows = self._timed(seeds, input_time)
+        twin = self._twin(rows)
+        twin._times, twin._masked = times, False
+        return twin
 
     def _make_sampler(self) -> Handle:
         seed_type = self.data.node_types.index(self._seed_type)
@@ -122,7 +134,7 @@ def seed_times(
     return to_tensor(values.copy()), np.column_stack([seeds, times.comparable(values, name)])
 
 
-def _seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64], bool]:
+def read_seeds(graph: Graph, input_nodes: Any) -> tuple[NodeSet, NDArray[np.int64], bool]:
     """The seeds' node type, their indices, and whether they came as a mask."""
     node_type = None
     if isinstance(input_nodes, str):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import importlib
+import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -67,3 +69,38 @@ class Origin(NamedTuple):
         adjacency = (self.drawable if drawable else None) or self.relation.adjacency
         degrees = adjacency.edges.degrees_of(nodes, with_loops)
         return degrees if self.hidden is None else degrees - self.hidden.totals(nodes, with_loops)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled batch has its nodes' degrees in place of the whole relation. That goes along
+        only with columns that could be weights, since a layer would need their sums."""
+        weights = {
+            name: column
+            for name, column in self.relation.data.raw.items()
+            if len(column.shape) == 1 and "float" in column.dtype
+        }
+        if weights:
+            edges = self.relation
+            relation = Relation(edges.edge_type, edges.adjacency, edges.data.with_columns(weights))
+            return Origin, (relation, *self[1:])
+        importlib.import_module("edgewise.ops")  # which gives an adjacency its `edges`
+        nodes = self.dst.unique()
+        ways = itertools.product((False, True), repeat=2)
+        return _Degrees, (self.src, self.dst, nodes, {w: self.degrees(nodes, *w) for w in ways})
+
+
+class _Degrees(NamedTuple):
+    """An `Origin` for layers without weights."""
+
+    src: Tensor
+    dst: Tensor
+    nodes: Tensor  # in rising order
+    tables: dict[tuple[bool, ...], Tensor]
+
+    @property
+    def relation(self) -> Relation:
+        raise ValueError("on a neighbour batch, edge_weight must be a float column of the graph")
+
+    def degrees(self, nodes: Tensor, with_loops: bool, drawable: bool = False) -> Tensor:
+        import torch
+
+        return self.tables[with_loops, drawable][torch.searchsorted(self.nodes, nodes)]

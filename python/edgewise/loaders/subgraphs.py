@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgewise import _core
+from edgewise.arrays import to_indices
 from edgewise.graph import Graph, Path, to_parts
 from edgewise.loaders.base import Loader, check_graph
 from edgewise.partition import check_num_parts, partition
@@ -26,8 +27,9 @@ class ClusterLoader(Loader):
         num_parts: How many parts METIS cuts it into. Any that come out empty are skipped.
         recursive: Partitions by recursive bisection, not by the k-way method.
         save_dir: A folder that keeps the partition for later loaders of the same edges.
+        parts: Each node's part, type after type, in place of those that METIS would find.
 
-    The other arguments are those of `NeighborLoader`. `parts` has each node's part.
+    The other arguments are those of `NeighborLoader`. The attribute `parts` has each node's part.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class ClusterLoader(Loader):
         drop_last: bool = False,
         recursive: bool = False,
         save_dir: Path | None = None,
+        parts: Any = None,
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
@@ -49,7 +52,10 @@ class ClusterLoader(Loader):
         check_graph(data)
         super().__init__(data, none, batch_size, shuffle, drop_last, seed, columns, transform)
         self.num_parts = operator.index(num_parts)
-        self.parts = partition(data, num_parts, recursive, save_dir)
+        if parts is None:
+            parts = partition(data, num_parts, recursive, save_dir)
+        self.parts = to_indices(parts, "parts").astype(np.int64)
+        self._sampler = self._make_sampler()  # which checks them
         self._seeds = np.flatnonzero(np.bincount(self.parts))
         self._checksum = f"checksum {zlib.crc32(self.parts.data):08x}"
 
