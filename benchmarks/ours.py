@@ -183,6 +183,23 @@ class Edgewise:
             ),
         )
 
+    def pyg_load(self):
+        from edgewise.pyg import NeighborLoader
+
+        data, start = peers.PyG(self.g)._data("x", "y"), time.perf_counter()
+        loader = NeighborLoader(data, FANOUT, self.g["train"], batch_size=BATCH, shuffle=True)
+        yield "set-up", 1e3 * (time.perf_counter() - start)
+        yield "edgewise", per_batch(loader, batches=LOADED_BATCHES)
+
+    def pyg_collate(self):
+        from edgewise.pyg import DataLoader
+
+        # The list is our slower case, since each epoch looks at every graph for changes.
+        for name, dataset in zip(("edgewise", "dataset"), peers.pyg_molecules(), strict=True):
+            loader = DataLoader(dataset, peers.MOLECULE_BATCH, shuffle=True)
+            yield f"packing the {type(dataset).__name__}", once(functools.partial(iter, loader))
+            yield name, per_batch(loader, batches=peers.MOLECULE_BATCHES)
+
     def memory(self):
         """The peak of a fresh process that trains on the stored graph, mapped pages included."""
         with tempfile.TemporaryDirectory() as folder:

@@ -22,6 +22,8 @@ HERE = Path(__file__).parent
 TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
 MODES = {"as it comes": {}, "tuned": {"GLIBC_TUNABLES": TUNABLES}}
 SAMPLERS = ("typed", "weighted", "temporal", "temporal_last", "link")  # in samplers.py
+# Through edgewise.pyg: the peers' task, and the peers that it is held against.
+VIEWS = {"pyg_load": ("load", ["pyg"]), "pyg_collate": ("collate", ["dgl", "pyg"])}
 REQUIRED = {
     "build": 1.5,
     "sample": 4,
@@ -44,11 +46,14 @@ REQUIRED = {
     "gat_epoch": 2,
     "collate": 15,
     "gin_epoch": 2,
+    "pyg_load": 3,
+    "pyg_collate": 8,
 }
 # On products, a peer takes minutes or tens of GB for these.
 NOT_ON_PRODUCTS = (
     "typed",  # which has a graph of its own
     "collate",  # likewise
+    "pyg_collate",
     "gin_epoch",
     "cluster",
     "spmm_max",
@@ -74,29 +79,40 @@ def measure(python, script, side, graph, task, threads, variables=None):
     return rows
 
 
+def shown(milliseconds):
+    return f"{milliseconds:,.{1 if milliseconds >= 3 else 3}f}"
+
+
 def compare(args, graph, task):
     """One row of the table."""
     ours = measure(sys.executable, "ours.py", "edgewise", graph, task, args.threads)
+    theirs, against = VIEWS.get(task, (task, args.against))
     times = [
         (row["ms"], f"{row['peer']}, {mode}", row.get("added MB"))
-        for peer in args.against
+        for peer in against
         for mode, variables in MODES.items()
         for row in measure(
-            args.peers / peer / "bin/python", "peers.py", peer, graph, task, args.threads, variables
+            args.peers / peer / "bin/python",
+            "peers.py",
+            peer,
+            graph,
+            theirs,
+            args.threads,
+            variables,
         )
     ]
     best, fastest, their_memory = min(times)
     (own,) = [row for row in ours if row["peer"] == "edgewise"]
     our_time = own["ms"]
-    notes = "; ".join(f"{row['peer']} {row['ms']:,.1f}" for row in ours if row is not own)
+    notes = "; ".join(f"{row['peer']} {shown(row['ms'])}" for row in ours if row is not own)
     if their_memory:
         notes += f"; adds {own['added MB']} MB, the peer {their_memory}"
     ratio = f"{best / our_time:.2f}" + ("" if best / our_time >= REQUIRED[task] else " (missed)")
     return (
         task,
         graph,
-        f"{our_time:,.{1 if our_time >= 1 else 3}f}",
-        f"{best:,.{1 if our_time >= 1 else 3}f}",
+        shown(our_time),
+        shown(best),
         fastest,
         ratio,
         str(REQUIRED[task]),

@@ -7,6 +7,7 @@ if importlib.util.find_spec("torch_geometric") is None:
         "edgewise.pyg needs PyG: pip install torch_geometric", name="torch_geometric"
     )
 
+from edgewise.pyg.graphs import DataLoader
 from edgewise.pyg.neighbors import LinkNeighborLoader, NeighborLoader
 from edgewise.pyg.sampler import NeighborSampler
 from edgewise.pyg.stores import FeatureStore, GraphStore, remote_backend
@@ -22,6 +23,7 @@ from edgewise.pyg.subgraphs import (
 __all__ = [
     "ClusterData",
     "ClusterLoader",
+    "DataLoader",
     "FeatureStore",
     "GraphSAINTEdgeSampler",
     "GraphSAINTNodeSampler",

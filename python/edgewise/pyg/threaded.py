@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.utils.data._utils.pin_memory import pin_memory
 
-from edgewise.graph import Graph
 from edgewise.loaders.base import Loader, seed_or_drawn
 from edgewise.pyg.keys import Keys
 from edgewise.pyg.sources import Converter, Source
@@ -60,28 +60,26 @@ class Threaded(torch.utils.data.DataLoader[Any]):
             return super().__iter__()
         convert = self._converter()
         transform = getattr(self, "transform", None) or (lambda data: data)
-        pins = self.pin_memory and torch.accelerator.is_available()
-
-        def finish(batch: Graph) -> Any:
-            data = transform(convert(batch))
-            return torch.utils.data._utils.pin_memory.pin_memory(data) if pins else data
-
         self._loader.set_epoch(epoch)
-        return _Pass(iter(self._loader), len(self), finish)
+        return Pass(self, iter(self._loader), lambda batch: transform(convert(batch)))
 
 
-class _Pass:
-    def __init__(self, batches: Iterator[Graph], length: int, finish: Callable[[Graph], Any]):
-        self._batches, self._length, self._finish = batches, length, finish
+class Pass:
+    """In place of a `DataLoader`'s own iterator: what `finish` makes of each step, pinned."""
 
-    def __iter__(self) -> _Pass:
+    def __init__(self, loader: Any, steps: Iterator[Any], finish: Callable[[Any], Any]):
+        self._loader, self._steps, self._finish = loader, steps, finish
+        self._pins = loader.pin_memory and torch.accelerator.is_available()
+
+    def __iter__(self) -> Pass:
         return self
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._loader)
 
     def __next__(self) -> Any:
-        return self._finish(next(self._batches))
+        batch = self._finish(next(self._steps))
+        return pin_memory(batch) if self._pins else batch
 
 
 def refuse_replacements(options: dict[str, Any]) -> None:
