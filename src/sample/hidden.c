@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { SLOTS_PER_PAIR = 4, EMPTY = -1 };
+enum { SLOTS_PER_PAIR = 8, EMPTY = -1 };
 
 static int64_t *slot_of(const ewi_pairs *pairs, int64_t src, int64_t dst) {
     int64_t *slots = pairs->slots.data, pair = src << 32 | dst;
@@ -32,8 +32,7 @@ void ewi_pairs_release(ewi_pairs *pairs) {
     ew_array_release(&pairs->slots);
 }
 
-bool ewi_hides(ewi_hiding hiding, int64_t src, int64_t dst) {
-    if (!ewi_may_hide(hiding, src) || !ewi_may_hide(hiding, dst)) return false;
+bool ewi_is_listed(ewi_hiding hiding, int64_t src, int64_t dst) {
     // NOLINTNEXTLINE(readability-suspicious-call-argument): the swap is the point
     if (hiding.flags & EW_HIDE_REVERSES && *slot_of(hiding.pairs, dst, src) != EMPTY) return true;
     return hiding.flags & EW_HIDE_LINKS && *slot_of(hiding.pairs, src, dst) != EMPTY;

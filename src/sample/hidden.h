@@ -31,7 +31,12 @@ EWI_INLINE bool ewi_may_hide(ewi_hiding hiding, int64_t node) {
     return hiding.pairs->ends[bit / 64] >> bit % 64 & 1;
 }
 
-bool ewi_hides(ewi_hiding hiding, int64_t src, int64_t dst);
+bool ewi_is_listed(ewi_hiding hiding, int64_t src, int64_t dst);
+
+EWI_INLINE bool ewi_hides(ewi_hiding hiding, int64_t src, int64_t dst) {
+    return ewi_may_hide(hiding, dst) && ewi_may_hide(hiding, src) &&
+           ewi_is_listed(hiding, src, dst);
+}
 
 /* The same for the reversed adjacency. */
 static inline ewi_hiding ewi_hiding_reversed(ewi_hiding hiding) {

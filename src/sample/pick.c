@@ -145,11 +145,10 @@ static ew_status replace_hidden(const picking *job, ew_error *error) {
     int32_t *sources = job->picked->sources.data;
     for (int64_t at = 0, edge = end; at < job->request.count; job->row_ends[++at] = end) {
         int64_t node = job->request.frontier[at], begin = end, drawn = job->row_ends[at + 1] - edge;
-        bool may_hide = ewi_may_hide(hiding, node);
         for (; edge < job->row_ends[at + 1]; edge++) {
             positions[end] = positions[edge];
             sources[end] = sources[edge];
-            end += !may_hide || !ewi_hides(hiding, sources[edge], node);
+            end += !ewi_hides(hiding, sources[edge], node);
         }
         if (end - begin < drawn && (job->rule.replace || drawn < job->spans[at].degree))
             EWI_TRY(top_up(job, at, begin, drawn - (end - begin), &end, error));

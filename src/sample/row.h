@@ -17,6 +17,11 @@ typedef struct {
     uint64_t *taken;    /* a bit for each edge of a row, all zero before and after a draw */
 } ewi_row_rule;
 
+/* `condition ? yes : no` for a condition of 0 or 1, in a form that compilers make no branch of. */
+EWI_INLINE int64_t ewi_choose(int64_t condition, int64_t yes, int64_t no) {
+    return no ^ ((yes ^ no) & -condition);
+}
+
 EWI_INLINE bool ewi_bit_at(const uint64_t *bits, int64_t at) {
     return bits[(uint64_t)at / EWI_WORD_BITS] >> (uint64_t)at % EWI_WORD_BITS & 1;
 }
@@ -36,7 +41,7 @@ EWI_INLINE void ewi_draw_from_few(ewi_span row, int64_t wanted, uint64_t stream,
     uint64_t taken = 0;
     for (int64_t newest = row.degree - wanted; newest < row.degree; newest++) {
         int64_t choice = ewi_random_below(&stream, newest + 1);
-        choice = taken >> choice & 1 ? newest : choice;
+        choice = ewi_choose((int64_t)(taken >> choice & 1), newest, choice);
         taken |= UINT64_C(1) << choice;
         *out++ = row.start + choice;
     }
@@ -46,7 +51,7 @@ EWI_INLINE void ewi_draw_from_many(ewi_span row, int64_t wanted, uint64_t stream
                                    uint64_t *restrict taken, int64_t *restrict out) {
     for (int64_t at = 0; at < wanted; at++) {
         int64_t newest = row.degree - wanted + at, choice = ewi_random_below(&stream, newest + 1);
-        choice = ewi_bit_at(taken, choice) ? newest : choice;
+        choice = ewi_choose(ewi_bit_at(taken, choice), newest, choice);
         ewi_set_bit(taken, choice);
         out[at] = row.start + choice;
     }

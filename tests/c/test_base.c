@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "base/parallel.h"
+#include "base/sort.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -91,8 +92,24 @@ static void a_freed_block_serves_the_next_request_of_its_size(void **state) {
     }
 }
 
+static void sorting_is_stable_at_every_length(void **state) {
+    (void)state;
+    ewi_keyed items[2 * 600];
+    uint64_t stream = 0;
+    for (int64_t count = 0; count < 600; count += 1 + count / 8) {
+        for (int64_t at = 0; at < count; at++)
+            items[at] = (ewi_keyed){(ewi_random_below(&stream, 40) - 20) * 0x10000010001, at};
+        const ewi_keyed *sorted = ewi_sort_keyed(items, items + count, count);
+        for (int64_t at = 1; at < count; at++)
+            assert_true(
+                sorted[at - 1].key < sorted[at].key ||
+                (sorted[at - 1].key == sorted[at].key && sorted[at - 1].value < sorted[at].value));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sorting_is_stable_at_every_length),
         cmocka_unit_test(a_freed_block_serves_the_next_request_of_its_size),
         cmocka_unit_test(loops_from_several_callers_cover_everything),
         cmocka_unit_test(a_forked_child_works_in_parallel),
