@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_numpy, to_tensor
-from edgewise.columns import Column
+from edgewise.columns import Column, Columns
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, edge_columns
 from edgewise.loaders.base import check_graph, seed_or_drawn
 from edgewise.loaders.batches import gather
 from edgewise.parts import EdgeType, Relation
-from edgewise.reverses import named_reverses
+from edgewise.reverses import copies_of, named_reverses
 from edgewise.times import Times, times_of
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _TRAIN, _VAL, _TEST = range(3)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class LinkSplit:
     """Links to predict, and the graph that may be used to predict them."""
 
@@ -35,6 +35,15 @@ class LinkSplit:
     edge_label_index: Tensor
     e_id: Tensor  # of each link, in the graph that was split
     edge_label_time: Tensor | None
+    time_attr: str | None = None  # the column that those times are from
+    _columns: Columns | None = dataclasses.field(default=None, repr=False)  # by `e_id`
+
+    def times_in(self, name: str) -> Tensor | None:
+        """The links' own values of that edge column, or else their `edge_label_time`."""
+        if name == self.time_attr or self._columns is None or name not in self._columns:
+            return self.edge_label_time
+        times: Tensor = self._columns[name][self.e_id]
+        return times
 
 
 def split_links(
@@ -77,10 +86,11 @@ def split_links(
 
     # An edge's side is the first graph that may have it: _VAL edges are in the test graph.
     sides = {relation.edge_type: pair_sides[pair_of]}
-    for reverse in set(reverses) - {relation.edge_type}:
-        keys = _pair_keys(to_numpy(data.relations[reverse].adjacency.to_coo())[::-1], one_type)
+    for name in {*reverses, *copies_of(data, relation.edge_type, reverses)} - {relation.edge_type}:
+        own_ends = to_numpy(data.relations[name].adjacency.to_coo())
+        keys = _pair_keys(own_ends[::-1] if name in reverses else own_ends, one_type)
         found = np.searchsorted(pairs, keys).clip(max=len(pairs) - 1)
-        sides[reverse] = np.where(pairs[found] == keys, pair_sides[found], _TRAIN)
+        sides[name] = np.where(pairs[found] == keys, pair_sides[found], _TRAIN)
     link_sides = sides[relation.edge_type]
     for name in data.relations:
         if (edge_times := times_of(times, name)) is not None:
@@ -94,7 +104,8 @@ def split_links(
     def part(side: int, graph: Graph) -> LinkSplit:
         ids = np.flatnonzero(is_link & (link_sides == side))
         when = None if times is None else to_tensor(times.values[relation.edge_type][ids])
-        return LinkSplit(graph, relation.edge_type, to_tensor(ends[:, ids]), to_tensor(ids), when)
+        links, e_id = to_tensor(ends[:, ids]), to_tensor(ids)
+        return LinkSplit(graph, relation.edge_type, links, e_id, when, time_attr, relation.data)
 
     return part(_TRAIN, seen), part(_VAL, seen.copy()), part(_TEST, seen_by_test)
 

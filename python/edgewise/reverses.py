@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -14,23 +15,32 @@ from edgewise.parts import EdgeType, Relation
 _PROBES = 4096
 
 
-def reverses_of(graph: Graph, edge_type: EdgeType) -> list[EdgeType]:
-    """Those that the graph records or that `rev_` names; then any whose edges mirror all of its
-    edges or some, and that is not so known as another's reverse. An undirected relation is its own.
+def reverses_of(graph: Graph, edge_type: EdgeType, partial: bool = True) -> list[EdgeType]:
+    """Those that the graph records or that `rev_` names; then any whose edges mirror its edges.
+    With `partial`, one may mirror only some or have more, unless it is known as another's reverse.
+    An undirected relation is its own.
     """
     relation, relations = graph.relations[edge_type], graph.relations.values()
     opposite = [other for other in relations if other.edge_type[::2] == edge_type[::-2]]
     declared = [other for other in opposite if _are_declared(relation, other)]
-    mirrors = [
-        other
-        for other in opposite
-        if not any(_are_declared(third, other) for third in relations)
-        and (
-            _is_mirrored(relation.adjacency, other.adjacency)
-            or _is_mirrored(other.adjacency, relation.adjacency)
-        )
+
+    def mirrors(other: Relation) -> bool:
+        is_free = partial and not any(_are_declared(third, other) for third in relations)
+        ways = itertools.permutations([relation.adjacency, other.adjacency])
+        return (any if is_free else all)(itertools.starmap(_is_mirrored, ways))
+
+    found = [other for other in opposite if other not in declared and mirrors(other)]
+    return [other.edge_type for other in declared + found]
+
+
+def copies_of(graph: Graph, edge_type: EdgeType, reverses: list[EdgeType]) -> list[EdgeType]:
+    """The relation, and those that repeat it as the recorded reverses of its reverses.
+    `to_undirected` makes one for a reverse that the graph did not know as such."""
+    return [
+        name
+        for name, other in graph.relations.items()
+        if name == edge_type or any(_are_declared(other, graph.relations[r]) for r in reverses)
     ]
-    return [other.edge_type for other in declared + mirrors]
 
 
 def named_reverses(graph: Graph, edge_type: EdgeType, names: Any) -> list[EdgeType]:

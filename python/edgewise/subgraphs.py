@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -52,13 +53,14 @@ def k_hop_subgraph(
         flow: "source_to_target" reaches the nodes whose messages arrive at the given ones, and
             "target_to_source" those that their messages arrive at.
     """
+    check_graph(data)
     if flow not in ("source_to_target", "target_to_source"):
         raise ValueError(f"flow must be 'source_to_target' or 'target_to_source', not {flow!r}")
-    if num_hops < 0:
+    if operator.index(num_hops) < 0:
         raise ValueError(f"num_hops cannot be {num_hops}")
     is_typed = isinstance(node_idx, tuple) and len(node_idx) == 2 and isinstance(node_idx[0], str)
     node_type, node_idx = node_idx if is_typed else (None, node_idx)
-    nodes = check_graph(data).node_set(node_type)
+    nodes = data.node_set(node_type)
     given = select(nodes, np.atleast_1d(to_numpy(node_idx)), "node_idx")
     distinct, first_places, inverse = np.unique(given, return_index=True, return_inverse=True)
     order = first_places.argsort()

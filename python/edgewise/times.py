@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgewise.arrays import is_tensor
+from edgewise.columns import Kind
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
-from edgewise.orders import numbers_in
+from edgewise.orders import as_numbers, numbers_in
 from edgewise.parts import EdgeType
 
 _LEAST, _MOST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
@@ -30,6 +33,19 @@ class Times:
         if not self.values:
             raise NotFoundError(f"no node type or relation has the time column {name!r}")
         self._are_floats = any(values.dtype.kind == "f" for values in self.values.values())
+        columns = (part.data.raw.get(name) for part in parts.values())
+        self._are_dates = any(column and column.kind == Kind.TIME for column in columns)
+
+    def read(self, given: Any, what: str) -> NDArray[Any]:
+        """A user's times, in the column's units."""
+        if not is_tensor(given):
+            given = _with_numpy_dates(np.asarray(given))
+            if given.dtype.kind == "M" and not self._are_dates:
+                raise TypeError(
+                    f"{what} holds dates, but column {self.name!r} holds numbers: "
+                    "give numbers in its unit"
+                )
+        return as_numbers(given, what)
 
     def comparable(self, times: NDArray[Any], what: str) -> NDArray[np.int64]:
         missing = np.isnan(times) if times.dtype.kind == "f" else times == _LEAST
@@ -41,6 +57,18 @@ class Times:
             return times.astype(np.int64, copy=False)
         bits: NDArray[np.int64] = np.add(times, 0.0, dtype=np.float64).view(np.int64)  # -0 is 0
         return bits ^ (bits >> 63 & _MOST)
+
+
+def _with_numpy_dates(values: NDArray[Any]) -> NDArray[Any]:
+    """Python's and pandas' dates as datetime64, in UTC if they have a zone."""
+    if not values.size or not all(isinstance(value, datetime.date) for value in values.flat):
+        return values
+    dates = [
+        date.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(date, "tzinfo", 0) else date
+        for date in values.flat
+    ]
+    known = [date if date == date else None for date in dates]  # NumPy refuses pandas' NaT
+    return np.array(known, "datetime64[us]").reshape(values.shape)
 
 
 def times_of(times: Times | None, part: str | EdgeType) -> NDArray[np.int64] | None:

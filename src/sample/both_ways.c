@@ -22,8 +22,21 @@ static int32_t counterpart_of(const ew_graph *graph, int32_t index) {
     return relation->src_type == relation->dst_type ? index : -1;
 }
 
-/* The id of an edge that the whole relation has between two of the batch's nodes, in their time. */
-static int64_t find_in_whole(const completing *job, int64_t src, int64_t dst) {
+/* The id of a row's latest edge with that neighbour, among those from one time to another. */
+static int64_t find_between(const ew_edge_order *order, int64_t node, int64_t neighbor,
+                            int64_t first, int64_t last) {
+    const ew_csc *csc = &order->adjacency->csc;
+    const int64_t *row = (const int64_t *)csc->offsets.data + node, *times = order->times.data;
+    for (int64_t at = row[0] + ewi_times_up_to(times + row[0], row[1] - row[0], last);
+         at-- > row[0] && times[at] >= first;)
+        if (((const int32_t *)csc->indices.data)[at] == neighbor) return ewi_edge_at(csc, at);
+    return NO_EDGE;
+}
+
+/* The id of an edge that the whole relation has between two of the batch's nodes, in their time.
+ * Most reverses have the time of the drawn edge, where looking first spares a search of a hub. */
+static int64_t find_in_whole(const completing *job, int64_t src, int64_t dst,
+                             const int64_t *drawn_time) {
     const ew_relation *part = &job->drawn->relations[job->index];
     const ew_node_set *targets = &job->drawn->node_sets[part->dst_type];
     int64_t ends[] = {((const int64_t *)job->drawn->node_sets[part->src_type].origin.data)[src],
@@ -33,22 +46,12 @@ static int64_t find_in_whole(const completing *job, int64_t src, int64_t dst) {
         return position < 0 ? NO_EDGE : ewi_edge_at(job->sorted, position);
     }
     const ew_edge_order *order = &job->sampler->options.orders[job->index];
-    const ew_csc *csc = &order->adjacency->csc;
     bool outgoing = job->sampler->options.outgoing;
-    const int64_t *row = (const int64_t *)csc->offsets.data + ends[!outgoing];
+    int64_t node = ends[!outgoing], neighbor = ends[outgoing];
     int64_t deadline = job->deadlines[((const int64_t *)targets->trees.data)[dst]];
-    for (int64_t at = row[0] + ewi_times_up_to((const int64_t *)order->times.data + row[0],
-                                               row[1] - row[0], deadline);
-         at-- > row[0];)
-        if (((const int32_t *)csc->indices.data)[at] == ends[outgoing]) return ewi_edge_at(csc, at);
-    return NO_EDGE;
-}
-
-/* In the whole graph, of the edge at a position of `csc`, which is `part`'s adjacency either way.
- */
-static int64_t id_at(const ew_relation *part, const ew_csc *csc, int64_t position) {
-    return ewi_edge_at(&part->drawn_from->csc,
-                       ((const int64_t *)part->origin.data)[ewi_edge_at(csc, position)]);
+    int64_t twin =
+        drawn_time ? find_between(order, node, neighbor, *drawn_time, *drawn_time) : NO_EDGE;
+    return twin != NO_EDGE ? twin : find_between(order, node, neighbor, INT64_MIN, deadline);
 }
 
 static ew_status complete(const completing *job, const ew_relation *other, ewi_picked *both,
@@ -69,17 +72,22 @@ static ew_status complete(const completing *job, const ew_relation *other, ewi_p
     EWI_TRY(ewi_array_resize(&both->positions, most, error));
     int32_t *last_row_of = marks.data, *sources = both->sources.data;
     int64_t *ids = both->positions.data;
+    const int64_t *times =
+        other ? job->sampler->options.orders[other - job->drawn->relations].times.data : NULL;
     for (int32_t row = 0; row < own->num_dst; row++) {
         for (int side = 0; side < 1 + (back != NULL); side++) {
             const ew_csc *csc = side ? back : own;
             const int64_t *offsets = csc->offsets.data;
+            const int64_t *origins = (side ? other : part)->origin.data;
             for (int64_t at = offsets[row]; at < offsets[row + 1]; at++) {
                 int32_t source = sources[count] = ((const int32_t *)csc->indices.data)[at];
                 if (side && last_row_of[source] == row) continue;
                 last_row_of[source] = row;
-                ids[count] = side ? find_in_whole(job, source, row) : NO_EDGE;
+                int64_t origin = origins[ewi_edge_at(csc, at)];
+                ids[count] =
+                    side ? find_in_whole(job, source, row, times ? &times[origin] : NULL) : NO_EDGE;
                 if (ids[count] == NO_EDGE && (!side || other == part))
-                    ids[count] = id_at(part, csc, at);
+                    ids[count] = ewi_edge_at(&part->drawn_from->csc, origin);
                 count += ids[count] != NO_EDGE;
             }
         }

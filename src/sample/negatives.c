@@ -11,13 +11,19 @@ typedef struct {
     int64_t first_src, num_src, num_dst, deadline;
 } candidates;
 
+static bool src_exists(const candidates *among, int64_t src) {
+    const int64_t *times = among->options->src_times.data;
+    return !times || among->options->negatives != EW_BINARY || times[src] <= among->deadline;
+}
+
+static bool dst_exists(const candidates *among, int64_t dst) {
+    const int64_t *times = among->options->dst_times.data;
+    return !times || times[dst] <= among->deadline;
+}
+
 static bool is_negative(const candidates *among, int64_t src, int64_t dst) {
     const ew_link_options *options = among->options;
-    const int64_t *src_times = options->src_times.data, *dst_times = options->dst_times.data;
     if (src == dst && options->src_type == options->dst_type) return false;
-    if (src_times && options->negatives == EW_BINARY && src_times[src] > among->deadline)
-        return false;
-    if (dst_times && dst_times[dst] > among->deadline) return false;
     for (int32_t at = 0; at < options->num_true_edges; at++)
         if (ewi_find_edge(ew_adjacency_csc(options->true_edges[at]->by_source), src, dst) >= 0)
             return false;
@@ -25,20 +31,28 @@ static bool is_negative(const candidates *among, int64_t src, int64_t dst) {
 }
 
 static bool has_negative(const candidates *among) {
-    for (int64_t dst = 0; dst < among->num_dst; dst++)
+    for (int64_t dst = 0; dst < among->num_dst; dst++) {
+        if (!dst_exists(among, dst)) continue;
         for (int64_t src = among->first_src; src < among->first_src + among->num_src; src++)
-            if (is_negative(among, src, dst)) return true;
+            if (src_exists(among, src) && is_negative(among, src, dst)) return true;
+    }
     return false;
 }
 
+/* An end that exists waits for the other: early in a growing graph, both at once are too rare. */
 static bool draw_pair(const candidates *among, uint64_t stream, int64_t *src, int64_t *dst) {
+    bool has_src = false, has_dst = false;
     for (int64_t failures = 0;; failures++) {
         if (failures == ewi_min(among->num_src * among->num_dst, among->num_src + among->num_dst) &&
             !has_negative(among))
             return false;
-        *dst = ewi_random_below(&stream, among->num_dst);
-        *src = among->first_src + ewi_random_below(&stream, among->num_src);
+        if (!has_dst) *dst = ewi_random_below(&stream, among->num_dst);
+        if (!has_src) *src = among->first_src + ewi_random_below(&stream, among->num_src);
+        has_dst = dst_exists(among, *dst);
+        has_src = src_exists(among, *src);
+        if (!has_dst || !has_src) continue;
         if (is_negative(among, *src, *dst)) return true;
+        has_src = has_dst = false;
     }
 }
 

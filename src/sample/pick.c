@@ -102,12 +102,23 @@ static void draw_rows(const picking job) {
         sources[unread] = indices[positions[unread]];
 }
 
+/* The shortest end of a row that has `wanted` edges that are not hidden, or the whole row. */
+static ewi_span visible_end(const picking *job, int64_t at, int64_t wanted) {
+    const int32_t *indices = job->csc->indices.data;
+    int64_t start = job->spans[at].start, end = start + job->spans[at].degree, first = end;
+    while (wanted && first > start)
+        wanted -= !ewi_hides(job->request.hiding, indices[--first], job->request.frontier[at]);
+    return (ewi_span){first, end - first};
+}
+
 /* Draws up to `missing` more edges for a node that has `*end - begin`, from those that are not
  * hidden. Going on with a draw like this is the same as never having had the hidden edges. */
 static ew_status top_up(const picking *job, int64_t at, int64_t begin, int64_t missing,
                         int64_t *end, ew_error *error) {
-    ewi_span row = job->spans[at], rest = {0, 0};
     ewi_row_rule rule = job->rule;
+    /* A link is usually its own ends' latest edge, so a hub would be read once for each link. */
+    ewi_span row = rule.takes_last ? visible_end(job, at, *end - begin + missing) : job->spans[at];
+    ewi_span rest = {0, 0};
     const int32_t *indices = job->csc->indices.data;
     int64_t *positions = job->picked->positions.data;
     EWI_SCOPED_ARRAY(left);

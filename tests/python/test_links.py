@@ -1,5 +1,7 @@
 """The link loader and the link split."""
 
+import collections
+import datetime
 import itertools
 import json
 import pickle
@@ -10,6 +12,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch_geometric.sampler import NegativeSampling
+from torch_geometric.sampler.base import SubgraphType
 
 import edgewise as ew
 from sampling_cases import (
@@ -348,3 +351,66 @@ def test_a_split_by_time_holds_out_the_latest_new_pairs_and_all_of_their_future(
 def test_an_impossible_split_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         ew.split_links(star(t=[1] * 10), **options)
+
+
+def rated(**columns):
+    """A relation and its mirror, which nothing names as its reverse."""
+    edges = torch.stack([torch.arange(40) % 7, torch.arange(40) % 9])
+    rates, mirror = ("user", "rates", "film"), ("film", "rated_by", "user")
+    return ew.Graph({rates: edges, mirror: edges.flip(0)}, edata={rates: columns})
+
+
+@pytest.mark.parametrize("film", ["film", "user"])
+def test_a_mirror_is_still_a_reverse_after_to_undirected(film):
+    edges = torch.stack([torch.arange(40) % 7, 7 + torch.arange(40) % 9])
+    g = ew.Graph({("user", "rates", film): edges, (film, "rated_by", "user"): edges.flip(0)})
+    g = g.to_undirected()
+    assert only_batch(g, [-1, -1], "rates").num_edges == 0
+    train, _, _ = ew.split_links(g, "rates", 4, 4)
+    assert train.graph.num_edges == 4 * 32
+
+
+def test_a_reverse_without_the_times_is_an_error():
+    g = rated(t=torch.arange(40))
+    with pytest.raises(ValueError, match=r"rated_by.*no column 't'"):
+        only_batch(g, [2], "rates", time_attr="t")
+    only_batch(g, {"rates": [2], "rated_by": [0]}, "rates", time_attr="t")
+
+
+@pytest.mark.parametrize("split_by", [None, "t", "other"])
+def test_a_splits_links_have_their_times_in_the_loaders_column(split_by):
+    g = undirected()
+    g.edata.update(t=torch.arange(g.num_edges), other=-torch.arange(g.num_edges))
+    for part in ew.split_links(g, time_attr=split_by, seed=0):
+        assert only_batch(part, [2], time_attr="t").edge_label_time.tolist() == part.e_id.tolist()
+
+
+def test_dates_are_compared_with_dates_only():
+    days = np.array(["2020-01-01", "2020-01-02", "2020-01-03"], "datetime64[s]")
+    g = ew.Graph([[1, 2, 3], [0, 0, 0]], edata={"day": days, "unix": days.view(np.int64)})
+    east = datetime.timezone(datetime.timedelta(hours=2))
+    for when in days[1], datetime.date(2020, 1, 2), datetime.datetime(2020, 1, 3, 1, tzinfo=east):
+        batch = only_batch(g, [-1], [[0], [0]], None, [when], time_attr="day")
+        assert set(batch.e_id.tolist()) == {0, 1}
+        with pytest.raises(TypeError, match="holds dates, but column 'unix'"):
+            only_batch(g, [-1], [[0], [0]], None, [when], time_attr="unix")
+
+
+def test_a_temporal_reverse_is_the_edge_of_the_same_time():
+    g = ew.Graph([[1, 0, 0, 0], [0, 1, 1, 1]], edata={"t": [5, 4, 5, 6]})
+    options = {"time_attr": "t", "input_time": [9], "subgraph_type": SubgraphType.bidirectional}
+    (batch,) = ew.NeighborLoader(g, [-1], [0], **options)
+    assert sorted(batch.e_id.tolist()) == [0, 2]
+
+
+def test_negatives_are_uniform_among_the_first_nodes_of_a_growing_graph():
+    g = ew.Graph([[1], [0]], ndata={"t": torch.arange(20_000)})
+    batch = only_batch(g, [], None, None, [2], time_attr="t", neg_sampling=("binary", 1000))
+    drawn = collections.Counter(predicted(batch)[1:])
+    assert set(drawn) == set(itertools.permutations(range(3), 2)) - {(1, 0)}
+    assert all(150 < count < 250 for count in drawn.values())
+
+
+def test_negatives_given_as_a_number_are_an_error():
+    with pytest.raises(TypeError, match=r"neg_sampling is .* not 2"):
+        only_batch(undirected(), [2], neg_sampling=2)

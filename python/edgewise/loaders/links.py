@@ -19,7 +19,7 @@ from edgewise.loaders.neighborhood import Fanouts, Neighborhood
 from edgewise.loaders.neighbors import seed_times
 from edgewise.loaders.origin import HiddenEdges
 from edgewise.parts import EdgeType, Relation
-from edgewise.reverses import named_reverses
+from edgewise.reverses import copies_of, named_reverses
 from edgewise.selection import select
 from edgewise.times import times_of
 
@@ -84,7 +84,7 @@ class LinkNeighborLoader(Loader):
                 raise TypeError("a split has its own links: pass its graph with other links")
             edge_label_index = data.edge_type, data.edge_label_index
             if time_attr is not None and edge_label_time is None:
-                edge_label_time = data.edge_label_time
+                edge_label_time = data.times_in(time_attr)
             data = data.graph
         graph = check_graph(data)
         drawing = replace, subgraph_type, disjoint, edge_dir, weight_attr, weight_strategy
@@ -202,10 +202,16 @@ def _negatives(given: Any, ratio: float | None) -> tuple[str | None, float]:
         raise TypeError("give neg_sampling or neg_sampling_ratio, not both")
     if given is None:
         return ("binary", float(ratio)) if ratio else (None, 0.0)
-    if isinstance(given, str | tuple):
+    if isinstance(given, str | tuple | list):
         values = [given] if isinstance(given, str) else given
         given = dict(zip(("mode", "amount"), values, strict=False))
-    fields = dict(given if isinstance(given, Mapping) else vars(given))  # or PyG's NegativeSampling
+    elif hasattr(given, "mode"):  # PyG's NegativeSampling
+        given = vars(given)
+    elif not isinstance(given, Mapping):
+        raise TypeError(
+            f"neg_sampling is 'binary', 'triplet' or dict(mode=..., amount=...), not {given!r}"
+        )
+    fields = dict(given)
     mode, amount = fields.pop("mode", None), fields.pop("amount", 1)
     mode = getattr(mode, "value", mode)
     if mode not in _MODES[1:]:
@@ -233,9 +239,10 @@ def _labels(given: Any, count: int, mode: str | None) -> Tensor | None:
 
 def _hides(graph: Graph, edge_type: EdgeType, reverses: list[EdgeType]) -> dict[EdgeType, int]:
     """Between nodes of one type, the opposite edge gives a link away even in a directed graph."""
+    copies = copies_of(graph, edge_type, reverses)
     if edge_type[0] == edge_type[2]:
-        return dict.fromkeys([edge_type, *reverses], _HIDE_LINKS | _HIDE_REVERSES)
-    return {edge_type: _HIDE_LINKS, **dict.fromkeys(reverses, _HIDE_REVERSES)}
+        return dict.fromkeys(copies + reverses, _HIDE_LINKS | _HIDE_REVERSES)
+    return {**dict.fromkeys(copies, _HIDE_LINKS), **dict.fromkeys(reverses, _HIDE_REVERSES)}
 
 
 def _true_edges(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import operator
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -49,6 +50,8 @@ class Neighborhood:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
+            if isinstance(given := getattr(self, name), enum.Enum):  # as PyG's SubgraphType
+                setattr(self, name, given.value)
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
         if self.weight_strategy == "topk" and (self.weight_attr is None or self.time_attr):
@@ -61,6 +64,23 @@ class Neighborhood:
         self.fanouts = _fanouts(self.graph, self.num_neighbors)
         self.times = None if self.time_attr is None else Times(self.graph, self.time_attr)
         self._drawable: dict[EdgeType, Adjacency] = {}
+        if self.times is not None:
+            self._check_reverses_have(self.times)
+
+    def _check_reverses_have(self, times: Times) -> None:
+        relations = self.graph.relations
+        for edge_type, fanouts in zip(relations, self.fanouts.T, strict=True):
+            if edge_type in times.values or not fanouts.any():
+                continue
+            timed = [
+                key for key in relations if key in times.values and key[::2] == edge_type[::-2]
+            ]
+            for reverse in reverses_of(self.graph, edge_type, partial=False) if timed else ():
+                if reverse in timed:
+                    raise ValueError(
+                        f"{edge_type} has no column {times.name!r}, so it would show the future of "
+                        f"its reverse {reverse}: give it the times too, or fan-outs of 0"
+                    )
 
     def settings(self) -> dict[str, Any]:
         flags = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[2:]}

@@ -13,7 +13,6 @@ from edgewise.arrays import to_numpy, to_tensor
 from edgewise.graph import Graph
 from edgewise.loaders.base import Loader, check_graph
 from edgewise.loaders.neighborhood import Fanouts, Neighborhood
-from edgewise.orders import as_numbers
 from edgewise.parts import NodeSet
 from edgewise.selection import select
 from edgewise.times import Times
@@ -78,9 +77,10 @@ class NeighborLoader(Loader):
         self._neighborhood = Neighborhood(
             data, num_neighbors, *drawing, time_attr, temporal_strategy
         )
-        self._seed_type = nodes.node_type
-        if self._masked and input_time is not None and len(input_time) == nodes.num_nodes:
-            input_time = as_numbers(input_time, "input_time")[seeds]
+        self._seed_type, times = nodes.node_type, self._neighborhood.times
+        if self._masked and input_time is not None and times is not None:
+            input_time = times.read(input_time, "input_time")
+            input_time = input_time[seeds] if len(input_time) == nodes.num_nodes else input_time
         self._times, rows = self._timed(seeds, input_time)
         super().__init__(data, rows, batch_size, shuffle, drop_last, seed, columns, transform)
         self._sampler = self._make_sampler()
@@ -128,7 +128,7 @@ def seed_times(
         return None, seeds
     if given is None:
         raise ValueError(f"time_attr={times.name!r} gives the seeds no times: pass {name}")
-    values = as_numbers(given, name)
+    values = times.read(given, name)
     if len(values) != len(seeds):
         raise ValueError(f"{name} has {len(values)} times for {len(seeds)} seeds")
     return to_tensor(values.copy()), np.column_stack([seeds, times.comparable(values, name)])
