@@ -41,7 +41,8 @@ typedef struct {
     int64_t first_batch; /* to resume in mid-epoch */
     const ew_field *fields;
     int32_t num_fields;
-    ew_array cuts; /* from ew_epoch_cut, in place of `batch_size`; or absent */
+    ew_array cuts;   /* from ew_epoch_cut, in place of `batch_size`; or absent */
+    int32_t threads; /* the most to start; 0 for ew_get_num_threads() */
 } ew_epoch_options;
 
 /* The int64 positions of `count` seeds in the order in which that epoch takes them. */
@@ -58,7 +59,7 @@ EW_CHECKED ew_status ew_epoch_cut(const ew_array *order, const ew_array *costs,
 /* One pass over the seeds, whose batches threads prepare a few ahead. One thread consumes them. */
 typedef struct ew_epoch ew_epoch;
 
-/* Checks the options and starts ew_get_num_threads() threads. The epoch retains what it needs. Its
+/* Checks the options and starts its threads. The epoch retains what it needs. Its
  * batches depend on neither the threads nor `first_batch`. */
 EW_CHECKED ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options,
                                     ew_epoch **epoch, ew_error *error);

@@ -155,8 +155,8 @@ static ew_status start(ew_epoch *epoch, ew_error *error) {
     if (options->first_batch < 0 || options->first_batch > epoch->length)
         return EWI_FAIL(error, EW_INVALID, "cannot start at batch %" PRId64 " of %" PRId64,
                         options->first_batch, epoch->length);
-    int threads = (int)ewi_min(ewi_min(ew_get_num_threads(), MOST_THREADS),
-                               epoch->length - options->first_batch);
+    int wanted = options->threads > 0 ? options->threads : ew_get_num_threads();
+    int threads = (int)ewi_min(ewi_min(wanted, MOST_THREADS), epoch->length - options->first_batch);
     EWI_TRY(ewi_sampler_check_seeds(epoch->sampler, &options->seeds, error));
     for (int32_t at = 0; at < options->num_fields; at++)
         EWI_TRY(ew_epoch_add_field(epoch, &options->fields[at], error));

@@ -26,6 +26,7 @@ def molecule(rng, nodes=None):
         face=torch.tensor(rng.integers(max(nodes, 1), size=(3, nodes // 2))),
         y=torch.tensor([int(rng.integers(3))]),
         smiles="Cé" * nodes,
+        rings=nodes // 3,
         charge=torch.tensor(rng.random()),
     )
 

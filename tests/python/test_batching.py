@@ -101,6 +101,31 @@ def test_a_graph_unlike_the_others_is_named(other, error, message):
         ew.Batch.from_data_list([path_graph(3, y=[0]), other])
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"z": torch.zeros(9)}, "graph 1: column 'z' has shape"),
+        ({"face": torch.full((3, 1), 4)}, "'face' of graph 1 has node 4"),
+        ({"edge_index": torch.tensor([[0], [4]])}, "graph 1: relation"),
+        ({"y": torch.zeros(4, dtype=torch.int64)}, "graph 1 has column 'y' of node type"),
+    ],
+)
+def test_so_is_a_fault_in_data_with_the_same_keys(change, message):
+    rng = np.random.default_rng(0)
+    with pytest.raises((ValueError, IndexError), match=message):
+        ew.Batch.from_data_list([molecule(rng, 4), molecule(rng, 4).update(change)])
+
+
+def test_strided_and_differentiable_attributes_of_data():
+    rng = np.random.default_rng(0)
+    items = [molecule(rng, 3) for _ in range(3)]
+    items[1].x = items[1].x.T
+    items[2].pos.requires_grad_()
+    batch = ew.Batch.from_data_list(items, FOLLOWED)
+    assert_like_pyg(batch, items)
+    assert batch.pos.requires_grad
+
+
 def test_a_node_index_outside_its_graph_is_named():
     graphs = [path_graph(n, root=ew.node_index([2])) for n in (3, 2)]
     with pytest.raises(IndexError, match="'root' of graph 1 has node 2, but the graph has 2"):

@@ -87,6 +87,7 @@ def test_files_saved_on_windows(tmp_path):
         ({"A": "1,2\n2,1,1\n"}, "cannot read .*T_A.txt.* Line: 2"),
         ({"A": "1,2.5\n"}, "has 2.5, not an integer"),
         ({"graph_indicator": "1\n2\n1\n3\n3\n"}, "row 3 of .* has graph 1"),
+        ({"edge_attributes": "1,\n" * 6}, "no row may end with a comma"),
         ({"node_labels": "1\n2\n"}, "has 2 rows, but there are 5 nodes"),
     ],
 )

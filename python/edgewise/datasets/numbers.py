@@ -28,6 +28,8 @@ def read_numbers(path: Path, rows: int | None = None, of: str = "") -> NDArray[A
         cause = " ".join(str(error).partition("Possible")[0].split())
         raise ValueError(f"cannot read {path}: {_EXPECTED}. {cause[:300]}") from None
     values = np.empty((0, 1), np.int64) if found is None else _matrix(path, found, width, rows)
+    if values.shape[1] > 1 and len(values) and np.isnan(values[:, -1]).all():
+        raise ValueError(f"the last column of {path} is empty: no row may end with a comma")
     if rows is not None and len(values) != rows:
         raise ValueError(f"{path} has {len(values):,} rows, but there are {rows:,} {of}")
     return values

@@ -67,6 +67,9 @@ class Loader:
         # A copy, so that the epoch's batches agree even if a column is replaced meanwhile.
         return BatchBuilder(self.data.copy(), on_read)
 
+    def _threads(self) -> int:
+        return _core.get_num_threads()
+
     def _cuts(self, epoch: int) -> Array | None:
         """Where that epoch's batches start and end, if they do not all have `batch_size` seeds."""
         return None
@@ -178,6 +181,7 @@ class _Epoch:
             first_batch=self._position.batch,
             fields=list(filter(None, map(self._builder.request, self._requested))),
             cuts=loader._cuts(self._position.epoch),
+            threads=loader._threads(),
         )
         self._process = os.getpid()
 

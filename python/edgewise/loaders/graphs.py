@@ -90,6 +90,10 @@ class DataLoader(Loader):
                 )
         return np.stack([np.ones(len(self._seeds), np.int64), *costs], 1)
 
+    def _threads(self) -> int:
+        """Joining is as quick as wrapping the result, so more would only slow the consumer."""
+        return (super()._threads() + 1) // 2
+
     def _order(self, epoch: int) -> Array:
         return _core.epoch_order(len(self._seeds), self.shuffle, self.seed, epoch)
 

@@ -15,8 +15,8 @@ from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, Path
 from edgewise.ids import Ids
 from edgewise.parts import NodeSet
-from edgewise.sets.items import IDS, columns_of, key_names, owners_of
-from edgewise.sets.packing import graphs_of
+from edgewise.sets.items import IDS, as_graph, columns_of, key_names, owners_of
+from edgewise.sets.packing import read
 from edgewise.sets.selection import choose, choose_one, is_single
 from edgewise.sets.union import Union
 
@@ -58,15 +58,21 @@ class Batch(Graph):
         items = list(data_list)
         if not items:
             raise ValueError("a batch needs at least one graph")
-        graphs = graphs_of(items, roles, key_names(exclude_keys))
+        exclude = key_names(exclude_keys)
+        graphs = read(items, roles, exclude)
         batch = Batch.of(Union.join(graphs))
         batch._follow(key_names(follow_batch))
         # C made a copy in host memory, which has neither the gradient nor the device.
-        for owner, name in {key: None for graph in graphs for key in _held_by_torch(graph)}:
+        if held := {key for g in graphs if isinstance(g, Graph) for key in _held_by_torch(g)}:
             import torch
 
-            pieces = [torch.atleast_1d(columns_of(graph, owner)[name]) for graph in graphs]
-            _restore(columns_of(batch, owner).raw, name, pieces, torch.cat)
+            whole = [
+                graph if isinstance(graph, Graph) else as_graph(item, 0, roles, exclude)
+                for graph, item in zip(graphs, items, strict=True)
+            ]
+            for owner, name in held:
+                pieces = [torch.atleast_1d(columns_of(graph, owner)[name]) for graph in whole]
+                _restore(columns_of(batch, owner).raw, name, pieces, torch.cat)
         return batch
 
     @staticmethod

@@ -72,18 +72,13 @@ def _declared(graph: Graph, roles: Roles, exclude: Collection[str]) -> Graph:
     return graph
 
 
-def settle_labels(graphs: Sequence[Graph], items: Sequence[Any]) -> None:
+def settle_labels(converted: Sequence[tuple[Graph, Any]]) -> None:
     """In PyG's `Data` with one node, `y` could be the node's or the graph's. The others decide."""
-    lone = [
-        graph
-        for graph, item in zip(graphs, items, strict=True)
-        if not isinstance(item, Graph) and "y" in graph.gdata.raw and graph.num_nodes == 1
-    ]
-    if lone and any("y" in n.data.raw for graph in graphs for n in graph.node_sets.values()):
-        for graph in lone:
-            if graph.gdata.raw["y"].shape == () or len(graph.node_sets) != 1:
-                continue
-            graph.node_set().data.raw["y"] = graph.gdata.raw.pop("y")
+    graphs = [g for g, item in converted if not isinstance(item, Graph) and len(g.node_sets) == 1]
+    if any("y" in graph.ndata.raw for graph in graphs):
+        for graph in graphs:
+            if graph.num_nodes == 1 and "y" in graph.gdata.raw and graph.gdata.raw["y"].shape:
+                graph.ndata.raw["y"] = graph.gdata.raw.pop("y")
 
 
 def parts_like(model: Graph, graph: Graph, number: int) -> GraphParts:

@@ -52,16 +52,20 @@ class Union:
         return Union.of(graph, rows, [False] * len(ones))
 
     @staticmethod
-    def join(items: Sequence[Graph | Union], folder: Path | None = None, first: int = 0) -> Union:
-        """Of graphs and of other unions. Errors count them from `first`."""
+    def join(
+        items: Sequence[Graph | Union | GraphParts], folder: Path | None = None, first: int = 0
+    ) -> Union:
+        """Of graphs and of other unions. Parts, which do not come first, are laid out like the
+        first item already. Errors count graphs from `first`."""
         model = items[0].graph if isinstance(items[0], Union) else items[0]
+        assert isinstance(model, Graph)
         parts, number = [], first
         for item in items:
             if isinstance(item, Union):
                 parts.append(item._parts_like(model, number))
                 number += item.count
             else:
-                parts.append(parts_like(model, item, number))
+                parts.append(parts_like(model, item, number) if isinstance(item, Graph) else item)
                 number += 1
         return Union.from_parts(_core.set_join(parts, first, *_place(folder)))
 
