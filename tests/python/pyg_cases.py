@@ -32,6 +32,12 @@ def assert_same(ours, theirs, where=""):
         assert ours == theirs, where
 
 
+def two_epochs(loader, before=lambda epoch: None):
+    epochs = [before(epoch) or list(loader) for epoch in range(2)]
+    loader._iterator = None  # persistent workers that the garbage collector ends take seconds
+    return epochs
+
+
 def plain_data(nodes=60, edges=300):
     torch.manual_seed(0)
     return Data(

@@ -49,6 +49,10 @@ def test_small_cases_come_back(data):
     assert_same(ew.to_pyg(ew.from_pyg(data)), data)
 
 
+def test_labels_count_the_nodes_that_have_no_edges():
+    assert ew.from_pyg(Data(y=torch.arange(5), edge_index=torch.tensor([[0], [1]]))).num_nodes == 5
+
+
 def test_an_edge_index_knows_its_size():
     edge_index = EdgeIndex([[0], [1]], sparse_size=(7, 7))
     assert ew.from_pyg(Data(edge_index=edge_index)).num_nodes == 7

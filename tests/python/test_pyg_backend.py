@@ -6,6 +6,7 @@ from multiprocessing.reduction import ForkingPickler
 import numpy as np
 import pytest
 import torch
+from torch_geometric.data import Data
 from torch_geometric.index import ptr2index
 from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.testing import MyFeatureStore, MyGraphStore
@@ -13,7 +14,7 @@ from torch_geometric.utils import sort_edge_index
 
 import edgewise as ew
 from edgewise.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler, remote_backend
-from pyg_cases import BUYS, assert_same, plain_data, typed_data
+from pyg_cases import BUYS, assert_same, plain_data, two_epochs, typed_data
 
 
 @pytest.fixture
@@ -129,7 +130,7 @@ def test_draws_are_repeatable_and_never_repeat(stored, options):
         stores, same = remote_backend(stored), torch.zeros(4).long()
         sampler = NeighborSampler(stores, [5, 5])
         loader = NodeLoader(stores, sampler, same, input_id=same, **options)
-        return [tuple(batch.e_id.tolist()) for _ in range(2) for batch in loader]
+        return [tuple(batch.e_id.tolist()) for epoch in two_epochs(loader) for batch in epoch]
 
     draws = run()
     assert len(set(draws)) == 8
@@ -142,13 +143,21 @@ def test_with_set_epoch_any_workers_draw_alike(stored):
         sampler = NeighborSampler(stored, [3], seed=0)
         links = None, stored.edge_index[:, :40]
         loader = LinkLoader(stores, sampler, links, neg_sampling="binary", batch_size=20, **options)
-        return [sampler.set_epoch(epoch) or list(loader) for epoch in range(2)]
+        return two_epochs(loader, sampler.set_epoch)
 
     expected = run()
     assert not torch.equal(expected[0][0].n_id, expected[1][0].n_id)
     assert_same(run(num_workers=2, multiprocessing_context="fork"), expected)
     spawned = run(num_workers=1, multiprocessing_context="spawn", persistent_workers=True)
     assert_same(spawned, expected)
+
+
+def test_the_datas_own_links_are_no_negatives():
+    data = Data(edge_index=torch.tensor([[0, 1], [1, 2]]), num_nodes=3)
+    data.edge_label_index = links = torch.tensor([[0, 1, 2], [2, 0, 0]])
+    loader = LinkLoader(data, NeighborSampler(data, [1]), links, neg_sampling_ratio=5)
+    for batch in loader:
+        assert batch.n_id[batch.edge_label_index[:, 1:]].T.tolist() == [[2, 1]] * 5
 
 
 def crossed(value):

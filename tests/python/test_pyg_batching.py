@@ -172,6 +172,7 @@ def test_changes_show_in_the_next_epoch():
         lambda: items[2].update({"y": torch.tensor([7])}),
         lambda: items.reverse(),
         lambda: items.pop(),
+        lambda: dataset._data.share_memory_(),
         lambda: dataset[3].edge_index.fill_(1),
     ]
     for change in changes:

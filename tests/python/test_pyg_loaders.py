@@ -14,7 +14,7 @@ from torch_geometric.sampler import NegativeSampling, NumNeighbors
 from torch_geometric.utils import trim_to_layer
 
 import edgewise.pyg as ours
-from pyg_cases import BOUGHT, BUYS, KNOWS, assert_same, cora, plain_data, typed_data
+from pyg_cases import BOUGHT, BUYS, KNOWS, assert_same, cora, plain_data, two_epochs, typed_data
 
 
 def timed(data):
@@ -78,6 +78,7 @@ def test_attributes_follow_pygs_rules():
 
     data = Mine(**plain_data().to_dict(), wide=torch.rand(3, 60), area=np.arange(60.0))
     data.update({"n_id": torch.arange(60) * 7, "title": "t", "table": torch.rand(5), "year": 3})
+    data.strided, data.frozen = data.x[:, 1:], np.broadcast_to(np.arange(2.0), (60, 2))
     data.table_of_nodes = torch.nn.Parameter(torch.rand(60, 2))
     data.words = [f"word {node}" for node in range(60)]
     batch = next(iter(ours.NeighborLoader(data, [2, 2], batch_size=4)))
@@ -212,7 +213,7 @@ def test_saint_batches_have_their_norms():
 
 
 def epochs(loader):
-    return [[batch.e_id.tolist() for batch in loader] for _ in range(2)]
+    return [[batch.e_id.tolist() for batch in epoch] for epoch in two_epochs(loader)]
 
 
 def test_worker_options_change_no_batch():
@@ -228,6 +229,8 @@ def test_worker_options_change_no_batch():
     expected = epochs(loader(transform=copy.copy, num_workers=1))
     assert expected[0] != expected[1]
     assert epochs(loader(transform=copy.copy, num_workers=2)) == expected
+    spawned = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"}
+    assert epochs(loader(transform=copy.copy, **spawned)) == expected
 
 
 def test_samplers_hooks_and_transforms_are_honoured():
@@ -254,7 +257,12 @@ def test_samplers_hooks_and_transforms_are_honoured():
         (lambda data: ours.NeighborLoader(data, [2], persistent_workers=True), "num_workers"),
         (lambda data: ours.NeighborLoader(typed_data(), [2]), "say which"),
         (lambda data: ours.NeighborLoader(Data(adj_t=torch.eye(2).to_sparse()), [2]), "adj_t"),
+        (lambda data: ours.NeighborLoader(data, [2], replace=True, neighbor_sampler=1), "replace"),
         (lambda data: ours.RandomNodeLoader(data, 2, transform=print), "transform"),
+        (
+            lambda data: ours.NeighborLoader(Data(y=data.y, edge_index=data.edge_index // 2), [2]),
+            "set num_nodes",
+        ),
         (lambda data: ours.ClusterLoader(data), "ClusterData"),
         (
             lambda data: ours.LinkNeighborLoader(

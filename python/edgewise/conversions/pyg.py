@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from edgewise.conversions.roles import (
     Roles,
     add_note,
     attributes_of,
+    check_data,
     is_typed,
     notes_in,
 )
@@ -43,9 +45,15 @@ def from_pyg(data: Any, roles: Roles | None = None) -> Graph:
         roles: "node", "edge", "graph" or "node_index" for each attribute whose name is not one of
             PyG's standard ones, or None to leave it out. A key is a name, or (type, name).
     """
-    graph = topology_of(data)
+    attributes = list(attributes_of(data, roles))
+    rows = {
+        a.owner: np.shape(a.value)[:1]
+        for a in attributes
+        if a.role == Role.NODE and hasattr(a.value, "shape")
+    }
+    graph = topology_of(data, {owner: shape[0] for owner, shape in rows.items() if shape})
     notes = {store._key: notes_in(store) for store in data.stores}
-    for owner, name, value, role in attributes_of(data, roles):
+    for owner, name, value, role in attributes:
         note = notes[owner].get(name)
         column = _noted(_column(name, value), note)
         if role == Role.NODE_INDEX and column.kind != Kind.NODE_INDEX:
@@ -97,10 +105,10 @@ def parts_of(graph: Graph) -> dict[Any, Part]:
     return dict([*graph.node_sets.items(), *graph.relations.items()])
 
 
-def topology_of(data: Any) -> Graph:
-    """The nodes and edges of a `Data` or `HeteroData`, without columns."""
-    if not hasattr(data, "edge_stores"):
-        raise TypeError(f"expected PyG's Data or HeteroData, not {type(data).__name__}")
+def topology_of(data: Any, rows: Mapping[Owner, int] | None = None) -> Graph:
+    """The nodes and edges of a `Data` or `HeteroData`, without columns. A type whose count PyG
+    could only take from the edges has its `rows`, if there are any."""
+    check_data(data)
     edges = {}
     for store in data.edge_stores:
         if "edge_index" in store:
@@ -110,7 +118,10 @@ def topology_of(data: Any) -> Graph:
             raise ValueError("the edges must be in edge_index, not in a sparse adj or adj_t")
         elif store._key is not None:
             edges[store._key] = np.empty((2, 0), np.int64)
-    counts: Any = {store._key or NODE_TYPE: _count_nodes(store) for store in data.node_stores}
+    counts: Any = {}
+    for store in data.node_stores:
+        count = count_nodes(store)
+        counts[store._key or NODE_TYPE] = (rows or {}).get(store._key) if count is None else count
     return Graph(edges, counts)
 
 
@@ -151,8 +162,8 @@ def pyg_value(column: Column) -> Any:
     return tuple(values) if given_as is tuple else values
 
 
-def _count_nodes(store: Any) -> int | None:
-    """PyG's count, but without its warning where it falls back on the edges, as `Graph` does."""
+def count_nodes(store: Any) -> int | None:
+    """PyG's count, or None where it would warn and fall back on the edges."""
     for name in ("num_nodes", "x", "pos"):
         if name in store:
             return int(store.num_nodes if name == "num_nodes" else np.shape(store[name])[0])

@@ -62,6 +62,11 @@ class Attribute(NamedTuple):
     role: Role
 
 
+def check_data(data: Any) -> None:
+    if not hasattr(data, "edge_stores"):
+        raise TypeError(f"expected PyG's Data or HeteroData, not {type(data).__name__}")
+
+
 def is_typed(data: Any) -> bool:
     return "_global_store" in vars(data)
 
@@ -72,6 +77,7 @@ def attributes_of(data: Any, roles: Roles | None = None) -> Iterator[Attribute]:
     A role comes from `roles`, `to_pyg`, PyG's standard names or the type that holds the attribute.
     A single value is the graph's, and by PyG's convention so is a `y` of shape (1, ...).
     """
+    check_data(data)
     roles, typed = roles or {}, is_typed(data)
     unused = set(roles)
     for store in data.stores:

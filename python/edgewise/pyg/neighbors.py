@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,12 @@ class _Neighborhoods(Threaded):
     ) -> dict[str, Any]:
         """Makes the sampler, and returns the arguments for Edgewise's loader."""
         shared = self._take_options(seed, options)
+        defaults = inspect.signature(NeighborSampler).parameters
+        for name, value in drawing.items() if given_sampler is not None else ():
+            # PyG demands these two even beside a sampler.
+            is_demanded = name in ("num_neighbors", "time_attr")
+            if not is_demanded and getattr(value, "value", value) != defaults[name].default:
+                raise ValueError(f"neighbor_sampler does the drawing, so give {name} to it")
         self._source = source_of(
             data, drawing["weight_attr"], drawing["time_attr"], options.get("custom_cls")
         )

@@ -66,7 +66,8 @@ class Packed:
         columns = {str(number): column for number, (column, _) in enumerate(self._columns)}
         bounds = [*map(_bounds_of, self._counts), *(bounds for _, bounds in self._columns)]
         graph = Graph({}, counts, gdata=columns)
-        self._parts = Union.of(graph, bounds, [False] * len(columns)).parts
+        self._nodes, _, parts = Union.of(graph, bounds, [False] * len(columns)).parts
+        self._gdata, self._ends = graph.gdata, parts[len(columns) :]
         self._blank = Batch(_base_cls=type(joined.first)).stores_as(joined.first)
 
     def _type_with(self, counts: NDArray[np.int64]) -> int:
@@ -101,7 +102,9 @@ class Packed:
 
     def batch(self, indices: NDArray[np.int64]) -> Any:
         """What `Batch.from_data_list` makes of these graphs."""
-        *columns, bounds, _ = _core.set_select(self._parts, indices)[2]
+        # Arrays are taken anew, since a dataset's tensors move when it goes to a worker process.
+        whole: Any = self._nodes, [], self._gdata.parts() + self._ends
+        *columns, bounds, _ = _core.set_select(whole, indices)[2]
         rows, count = to_tensor(bounds[2]).unbind(), len(indices)
         host_rows, first_column = np.asarray(bounds[2]), len(self._counts)
         out, zeros = copy.copy(self._blank), torch.zeros(count, dtype=torch.int64)

@@ -29,6 +29,7 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
         is_sorted, share_memory: They save time in PyG, and change nothing here.
         weight_strategy, hide_links, rev_edge_types: As in Edgewise's own loaders.
         true_edges: A graph, `Data` or `HeteroData` with more edges that a negative must not be.
+            By default, the links in the data's `edge_label_index`.
         seed: With the epoch, it decides every draw.
     """
 
@@ -111,17 +112,7 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
     def sample_from_edges(self, index: pyg.EdgeSamplerInput, neg_sampling: Any = None) -> Any:
         key = _link_key(index.input_type, pyg.NegativeSampling.cast(neg_sampling))
         if key not in self._loaders:
-            self._loaders[key] = LinkNeighborLoader(
-                self.source.graph,
-                edge_label_index=(
-                    self.source.graph.relation(index.input_type).edge_type,
-                    (_NONE, _NONE),
-                ),
-                edge_label_time=self._no_times,
-                neg_sampling=neg_sampling,
-                **self.drawing,
-                **self.linking,
-            )
+            self._loaders[key] = self._link_loader(index.input_type, neg_sampling)
         loader = self._loaders[key].with_links((index.row, index.col), index.label, index.time)
         batch = self._draw(loader, index.input_id, index.row, index.col)
         relation = batch.relation(index.input_type)
@@ -143,6 +134,18 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
             )
         loader: NeighborLoader = self._loaders[node_type]
         return loader
+
+    def _link_loader(self, edge_type: Any, neg_sampling: Any) -> LinkNeighborLoader:
+        edge_type = self.source.graph.relation(edge_type).edge_type
+        true_edges = self.linking["true_edges"] or self.source.labelled_links(edge_type)
+        return LinkNeighborLoader(
+            self.source.graph,
+            edge_label_index=(edge_type, (_NONE, _NONE)),
+            edge_label_time=self._no_times,
+            neg_sampling=neg_sampling,
+            **self.drawing,
+            **{**self.linking, "true_edges": true_edges},
+        )
 
     def _draw(self, loader: Loader, *seeds: Any) -> Graph:
         return loader.draw(np.arange(len(seeds[-1])), *self.keys.of(*seeds))

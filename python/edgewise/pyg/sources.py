@@ -12,15 +12,17 @@ import torch_geometric.data as pyg
 from torch_geometric.loader.utils import index_select
 from torch_geometric.utils import select
 
-from edgewise.conversions.pyg import is_plain, parts_of, store_of, topology_of
+from edgewise.conversions.pyg import count_nodes, is_plain, parts_of, store_of, topology_of
 from edgewise.conversions.roles import is_typed
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
+from edgewise.parts import EdgeType
 from edgewise.pyg.stores import FeatureStore, GraphStore
 
 Converter: TypeAlias = Callable[[Graph], Any]
 
 # Keeps PyG's attributes apart from the columns that a sampler reads or adds, such as `n_id`.
 _PREFIX = "pyg:"
+_LABELS = ("y", "train_mask", "val_mask", "test_mask")
 
 
 class Source:
@@ -29,6 +31,10 @@ class Source:
     graph: Graph
     is_typed: bool
     runs_python = False  # to fetch a batch's attributes, so that worker processes would help
+
+    def labelled_links(self, edge_type: EdgeType) -> Graph | None:
+        """A graph of the links that the data holds for prediction, as `RandomLinkSplit` leaves."""
+        return None
 
     def converter(self, graph: Graph) -> Converter:
         """Gives a copy of `self.graph` the attributes as they are now, for its threads to gather,
@@ -57,15 +63,19 @@ class DataSource(Source):
 
     def __init__(self, data: Any, weight_attr: str | None = None, time_attr: str | None = None):
         self.data, self.graph, self.is_typed = data, topology_of(data), is_typed(data)
-        for node_type in data.node_types if self.is_typed else ():
-            if len(data[node_type]) and data[node_type].num_nodes is None:
-                raise ValueError(f"PyG cannot count the nodes of type {node_type!r}: set num_nodes")
+        for node_type, nodes in self.graph.node_sets.items():
+            _check_count(store_of(data, node_type), node_type, nodes.num_nodes)
         for key, part in parts_of(self.graph).items():
             store = store_of(data, key)
             if weight_attr in store and isinstance(key, tuple):
                 part.data[weight_attr or ""] = store[weight_attr]
             if time_attr in store and _follows(store, key, time_attr or ""):
                 part.data[time_attr or ""] = store[time_attr]
+
+    def labelled_links(self, edge_type: EdgeType) -> Graph | None:
+        links = store_of(self.data, edge_type).get("edge_label_index")
+        counts = {name: self.graph[name].num_nodes for name in edge_type[::2]}
+        return None if links is None else Graph({edge_type: links}, counts)
 
     def converter(self, graph: Graph) -> Converter:
         whole = copy.copy(self.data)
@@ -182,6 +192,17 @@ def _count(counts: dict[str, int], sizes: Iterable[tuple[str, int | None]]) -> N
             counts[node_type] = max(size, counts.get(node_type, 0))
 
 
+def _check_count(store: Any, node_type: str, count: int) -> None:
+    """Where PyG miscounts the nodes, it takes their labels for the graph's and gathers none."""
+    if count_nodes(store) is not None:
+        return
+    labels = (name for name in _LABELS if len(getattr(store.get(name), "shape", ())))
+    if (len(store) and store._key) or any(
+        len(store[name]) > count and not store.is_edge_attr(name) for name in labels
+    ):
+        raise ValueError(f"PyG cannot count the nodes of type {node_type!r}: set num_nodes")
+
+
 def _follows(store: Any, key: Any, name: str) -> bool:
     return bool(store.is_node_attr(name) if isinstance(key, str) else store.is_edge_attr(name))
 
@@ -192,15 +213,17 @@ def _hides_count(store: Any) -> bool:
 
 
 def _is_dense(value: Any) -> bool:
+    """Whether it can be a column without a copy."""
     if isinstance(value, np.ndarray):
-        return value.dtype.kind in "biuf"
+        return value.dtype.kind in "biuf" and value.flags.carray
     is_plain_tensor = type(value) in (torch.Tensor, torch.nn.Parameter)
-    return is_plain_tensor and value.layout == torch.strided and not value.is_complex()
+    is_strided = is_plain_tensor and value.layout == torch.strided
+    return is_strided and value.is_contiguous() and not value.is_complex()
 
 
 def _take(value: Any, rows: torch.Tensor, axis: int) -> Any:
     if isinstance(value, list | tuple):
         return select(value, rows, axis)
-    if isinstance(value, np.ndarray) and not _is_dense(value):
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "biufc":
         return value.take(rows.numpy(), axis)
     return index_select(value, rows.to(getattr(value, "device", "cpu")), axis)

@@ -30,7 +30,7 @@ class Threaded(torch.utils.data.DataLoader[Any]):
             seed = int(torch.empty((), dtype=torch.int64).random_(generator=generator))
         seed = seed_or_drawn(seed)
         self._owns_generator, self._epoch = generator is None, 0
-        options["generator"] = generator or torch.Generator()
+        options["generator"] = generator or _EpochGenerator()
         self._chooses_seeds = (
             options.get("sampler") is None and options.get("batch_sampler") is None
         )
@@ -55,13 +55,24 @@ class Threaded(torch.utils.data.DataLoader[Any]):
         epoch, self._epoch = self._epoch, self._epoch + 1
         if self._needs_torch():
             self._keys.set_epoch(epoch)
-            if self._owns_generator:
-                self.generator.manual_seed(hash((self._keys.seed, epoch)))
+            if self._owns_generator:  # which seeds the workers
+                self.generator.manual_seed(hash((self._keys.seed, epoch, 0)))
+            if self._chooses_seeds and isinstance(self.sampler, torch.utils.data.RandomSampler):
+                self.sampler.generator = _EpochGenerator().manual_seed(
+                    hash((self._keys.seed, epoch, 1))
+                )
             return super().__iter__()
         convert = self._converter()
         transform = getattr(self, "transform", None) or (lambda data: data)
         self._loader.set_epoch(epoch)
         return Pass(self, iter(self._loader), lambda batch: transform(convert(batch)))
+
+
+class _EpochGenerator(torch.Generator):
+    """Seeded for each epoch, so it leaves out its state, which PyTorch cannot send by spawn."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _EpochGenerator, ()
 
 
 class Pass:
