@@ -13,6 +13,11 @@ extern "C" {
 EW_CHECKED ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
                                ew_error *error);
 
+/* The same, but every element of a row that the table does not have is `missing`, which is one
+ * element of the table's type. */
+EW_CHECKED ew_status ew_gather_or(const ew_array *table, const ew_array *rows,
+                                  const ew_array *missing, ew_array *gathered, ew_error *error);
+
 /* The int64 ids of the edges at `positions` of a CSC, such as a batch relation's `origin` in its
  * `drawn_from`. With no adjacency, the positions are the ids. */
 EW_CHECKED ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions,

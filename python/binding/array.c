@@ -78,6 +78,8 @@ static bool describe(ew_array *array, void *data, ew_dtype dtype, int ndim, cons
         dense &= !strides || shape[axis] == 1 || strides[axis] == expected;
         expected *= shape[axis];
     }
+    if (expected && !data)
+        return refuse("expected a plain tensor, not a wrapper with no memory of its own");
     if (expected && (uintptr_t)data % ew_dtype_size(dtype)) return refuse("an array is misaligned");
     return dense || expected == 0 || refuse("an array must be contiguous");
 }

@@ -74,6 +74,22 @@ def edge_order(
 ) -> OrderParts: ...
 def find_edges(adjacency: Handle, src: ArrayLike, dst: ArrayLike, /) -> Array: ...
 
+# queries.c
+def parse_records(
+    text: ArrayLike,
+    kinds: ArrayLike,
+    num_columns: int,
+    delimiters: str,
+    first_line: int,
+    skip_bad_lines: bool,
+    /,
+) -> tuple[Array, Array, Strings, int]: ...
+def query_neighbors(
+    order: OrderParts, nodes: ArrayLike, choice: int, padding: int, count: int, key: int, /
+) -> tuple[Array, Array, Array]: ...
+def gather_or(table: ArrayLike, rows: ArrayLike, limit: int, missing: ArrayLike, /) -> Array:
+    """Rows that are negative or not below the limit are filled with `missing`."""
+
 # batch.c
 FieldParts: TypeAlias = tuple[int, int, ColumnParts]
 

@@ -21,6 +21,12 @@ def is_tensor(value: object) -> TypeGuard[Tensor]:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def unwrapped(tensor: Tensor) -> Tensor:
+    """PyG's `EdgeIndex` and `Index` hold their numbers in another tensor."""
+    inner: Tensor = tensor.as_tensor() if hasattr(tensor, "as_tensor") else tensor
+    return inner
+
+
 def to_tensor(values: Any) -> Tensor:
     """An Array, or anything that `to_array` takes, as a tensor."""
     import torch
@@ -34,7 +40,7 @@ def to_tensor(values: Any) -> Tensor:
 def to_numpy(values: Any) -> NDArray[Any]:
     """An Array, a tensor or a sequence as a NumPy array."""
     if is_tensor(values):
-        return values.numpy(force=True)
+        return unwrapped(values).numpy(force=True)
     # np.asarray alone would swallow a damaged store's error.
     return np.asarray(memoryview(values) if isinstance(values, Array) else values)
 
@@ -44,7 +50,9 @@ def to_array(values: Any) -> Array:
     if isinstance(values, Array):
         return values
     if is_tensor(values):
-        return _core.as_array(sys.modules["torch"]._C._to_dlpack(values.cpu().contiguous()))
+        return _core.as_array(
+            sys.modules["torch"]._C._to_dlpack(unwrapped(values).cpu().contiguous())
+        )
     return _core.as_array(np.require(values, requirements=["C", "A"]))
 
 

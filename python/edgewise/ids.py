@@ -29,7 +29,7 @@ class Ids:
     @staticmethod
     def of(node_type: str, ids: Any) -> Ids:
         """The dictionary in which node i has the i-th of these distinct ids."""
-        given = _as_ids(ids)
+        given = as_ids(ids)
         return Ids(node_type, len(given), _core.dictionary_create(*_numbers_or_texts(given)))
 
     @property
@@ -47,7 +47,7 @@ class Ids:
 
     def find(self, ids: Any) -> NDArray[Any]:
         """The int64 index of each id, or -1, in the shape of `ids`."""
-        given = _as_ids(ids)
+        given = as_ids(ids)
         found = _core.dictionary_find(self.parts, self.count, *_numbers_or_texts(given))
         return to_numpy(found).reshape(given.shape)
 
@@ -60,7 +60,7 @@ class Ids:
 
     def index_of(self, ids: Any) -> NDArray[Any]:
         """The same, but an unknown id is an error that names it."""
-        given = _as_ids(ids)
+        given = as_ids(ids)
         indices = self.find(given)
         if indices.min(initial=0) < 0:
             unknown = given[indices < 0]
@@ -87,7 +87,7 @@ class Ids:
         return np.array(texts, object).reshape(indices.shape)
 
 
-def _as_ids(ids: Any) -> NDArray[Any]:
+def as_ids(ids: Any) -> NDArray[Any]:
     array = to_numpy(ids)
     if array.dtype.kind in "iu" or not isinstance(ids, list | tuple | str):
         return array

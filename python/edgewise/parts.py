@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency
@@ -189,7 +190,7 @@ class Relation(Part):
         self.edge_type = edge_type
         self.adjacency = adjacency
         self.reverse_type = reverse_type
-        self.drawn_from: Any = None  # in a batch in hop order, its loaders.origin.Origin
+        self.drawn_from: Any = None  # in a neighbour batch, its loaders.origin.Origin
         self.split_from: Adjacency | None = None  # with the held-out edges, which are no negatives
         self._edge_index = edge_index
 
@@ -210,6 +211,19 @@ class Relation(Part):
 
     def out_degrees(self) -> Tensor:
         return to_tensor(self.adjacency.degrees(outgoing=True))
+
+    def degree_distribution(self, outgoing: bool = False) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The degrees that occur and how many nodes have each, as NumPy arrays."""
+        counts = np.bincount(to_numpy(self.adjacency.degrees(outgoing)))
+        return counts.nonzero()[0], counts[counts > 0]
+
+    @property
+    def max_in_degree(self) -> int:
+        return int(self.degree_distribution()[0].max(initial=0))
+
+    @property
+    def max_out_degree(self) -> int:
+        return int(self.degree_distribution(outgoing=True)[0].max(initial=0))
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
         moved = super().to(device, non_blocking)

@@ -55,8 +55,13 @@ class Times:
             if times.dtype.kind == "f":
                 times = np.floor(times.astype(np.float64)).clip(-(2.0**63) + 1024, 2.0**63 - 1024)
             return times.astype(np.int64, copy=False)
-        bits: NDArray[np.int64] = np.add(times, 0.0, dtype=np.float64).view(np.int64)  # -0 is 0
-        return bits ^ (bits >> 63 & _MOST)
+        return ordered_bits(times)
+
+
+def ordered_bits(numbers: NDArray[Any]) -> NDArray[np.int64]:
+    """Integers that compare as these floats do."""
+    bits: NDArray[np.int64] = np.add(numbers, 0.0, dtype=np.float64).view(np.int64)  # -0 is 0
+    return bits ^ (bits >> 63 & _MOST)
 
 
 def _with_numpy_dates(values: NDArray[Any]) -> NDArray[Any]:

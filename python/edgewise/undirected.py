@@ -16,4 +16,7 @@ def add_reverses(graph: Graph, edge_columns: bool, folder: Path | None) -> Graph
     place = () if folder is None else (os.fsencode(folder),)
     made = _core.graph_make_undirected((node_sets, relations, []), not edge_columns, *place)
     twin = graph.copy()
-    return Graph.assemble(twin.node_sets.values(), from_parts(made).relations.values(), twin.gdata)
+    completed = from_parts(made).relations
+    for edge_type, relation in graph.relations.items():
+        completed[edge_type].split_from = relation.split_from
+    return Graph.assemble(twin.node_sets.values(), completed.values(), twin.gdata)

@@ -15,15 +15,22 @@ typedef struct {
     const int64_t *rows;
     char *out;
     int64_t row_bytes;
-    bool widened; /* the table holds int32 and the result int64 */
+    bool widened;        /* the table holds int32 and the result int64 */
+    const char *missing; /* optional: the row for any that is not below `limit` */
+    uint64_t limit;
 } gather_job;
+
+EWI_INLINE const char *row_at(gather_job job, int64_t at, int64_t bytes) {
+    return job.missing && (uint64_t)job.rows[at] >= job.limit ? job.missing
+                                                              : job.table + job.rows[at] * bytes;
+}
 
 EWI_INLINE void copy_rows(gather_job job, int64_t begin, int64_t end, int64_t bytes, bool widened) {
     int64_t asked = ewi_min(bytes, BYTES_AHEAD);
     int64_t ahead = BYTES_AHEAD / ewi_max(asked, 2L * EWI_CACHE_LINE);
     for (int64_t at = begin; at < end; at++) {
-        const char *from = job.table + job.rows[at] * bytes;
-        const char *later = job.table + job.rows[ewi_min(at + ahead, end - 1)] * bytes;
+        const char *from = row_at(job, at, bytes);
+        const char *later = row_at(job, ewi_min(at + ahead, end - 1), bytes);
         if (bytes <= 8)
             __builtin_prefetch(later);
         else
@@ -51,16 +58,16 @@ static void gather_piece(void *context, int64_t begin, int64_t end, int thread) 
 }
 
 static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype dtype,
-                           ew_array *gathered, ew_error *error) {
+                           const char *missing, ew_array *gathered, ew_error *error) {
     if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to gather from needs rows");
-    EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
+    if (!missing) EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
     EWI_TRY(ew_array_check(table, error));
     ew_array model = *table;
     model.dtype = dtype;
     EWI_TRY(ewi_array_like(&model, rows->shape[0], gathered, error));
     int64_t row_bytes = ewi_row_bytes(table);
-    gather_job job = {table->data, rows->data, gathered->data, row_bytes,
-                      .widened = dtype != table->dtype};
+    gather_job job = {table->data,           rows->data, gathered->data,           row_bytes,
+                      dtype != table->dtype, missing,    (uint64_t)table->shape[0]};
     int64_t grain = ewi_ceil_div(PIECE_BYTES, ewi_max(row_bytes, EWI_CACHE_LINE / 2));
     if (row_bytes)
         ewi_parallel_for(ew_get_num_threads(), rows->shape[0], grain, gather_piece, &job);
@@ -69,14 +76,29 @@ static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype
 
 ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
                     ew_error *error) {
-    return gather_as(table, rows, table->dtype, gathered, error);
+    return gather_as(table, rows, table->dtype, NULL, gathered, error);
+}
+
+ew_status ew_gather_or(const ew_array *table, const ew_array *rows, const ew_array *missing,
+                       ew_array *gathered, ew_error *error) {
+    size_t size = ew_dtype_size(table->dtype);
+    if (!ewi_is_vector(rows, EW_INT64) || missing->dtype != table->dtype || !missing->data)
+        return EWI_FAIL(error, EW_INVALID,
+                        "expected int64 rows, and one %s for those that are missing",
+                        ew_dtype_name(table->dtype));
+    EWI_SCOPED_ARRAY(filler);
+    EWI_TRY(ew_array_check(rows, error));
+    EWI_TRY(ewi_vector_create(table->dtype, ew_array_width(table), &filler, error));
+    for (int64_t at = 0; at < filler.shape[0]; at++)
+        memcpy((char *)filler.data + (size_t)at * size, missing->data, size);
+    return gather_as(table, rows, table->dtype, filler.data, gathered, error);
 }
 
 ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions, ew_array *edge_ids,
                              ew_error *error) {
     const ew_csc *csc = adjacency ? ew_adjacency_csc(adjacency) : &(ew_csc){.num_edges = INT64_MAX};
     if (ewi_present(&csc->edge_ids))
-        return gather_as(&csc->edge_ids, positions, EW_INT64, edge_ids, error);
+        return gather_as(&csc->edge_ids, positions, EW_INT64, NULL, edge_ids, error);
     EWI_TRY(ewi_check_numbers(positions, csc->num_edges, "position", error));
     *edge_ids = ew_array_retain(positions);
     return EW_OK;

@@ -81,9 +81,8 @@ static ew_status start_type(const drawing *job, int32_t type, ew_error *error) {
 }
 
 /* Renumbering sends a loop to its node's first row, where a repeated seed's would be no loop. */
-static void keep_loops(const int64_t *nodes, int64_t seeds, const ewi_picked *picked) {
-    const int64_t *offsets = picked->offsets.data;
-    int32_t *sources = picked->sources.data;
+static void keep_loops(const int64_t *nodes, int64_t seeds, const int64_t *offsets,
+                       int32_t *sources) {
     for (int64_t row = 0; row < seeds; row++)
         for (int64_t at = offsets[row]; at < offsets[row + 1]; at++)
             if (sources[at] < row && nodes[sources[at]] == nodes[row]) sources[at] = (int32_t)row;
@@ -121,7 +120,7 @@ static ew_status expand(const drawing *job, int32_t hop, int32_t index, ew_error
                 : ewi_renumber(&src->map, sources + offsets[0], offsets[request.count] - offsets[0],
                                error));
     if (hop == 0 && src == dst)
-        keep_loops(nodes_of(job, relation.dst_type)->data, request.count, picked);
+        keep_loops(nodes_of(job, relation.dst_type)->data, request.count, offsets, sources);
     return EW_OK;
 }
 
@@ -163,15 +162,24 @@ static ew_status add_relation(const drawing *job, int32_t index, ew_error *error
     return EW_OK;
 }
 
+static ew_status add_induced(const drawing *job, ew_error *error) {
+    ew_graph *batch = job->batch;
+    EWI_TRY(ewi_induce(&job->sampler->base.topology, &job->work->inducing, batch, error));
+    for (int32_t index = 0; index < batch->num_relations; index++) {
+        ew_relation *part = &batch->relations[index];
+        const ew_node_set *nodes = &batch->node_sets[part->dst_type];
+        const ew_csc *csc = &part->adjacency->csc;
+        if (hiding_of(job, index).flags) ewi_drop_hidden(hiding_of(job, index), batch, part);
+        if (part->src_type == part->dst_type)
+            keep_loops(nodes->origin.data, *(const int64_t *)nodes->hop_counts.data,
+                       csc->offsets.data, csc->indices.data);
+    }
+    return EW_OK;
+}
+
 static ew_status add_edges(const drawing *job, ew_error *error) {
     const ew_graph *graph = &job->sampler->base.topology;
-    if (job->options->subgraph_type == EW_INDUCED) {
-        EWI_TRY(ewi_induce(graph, &job->work->inducing, job->batch, error));
-        for (int32_t index = 0; index < graph->num_relations; index++)
-            if (hiding_of(job, index).flags)
-                ewi_drop_hidden(hiding_of(job, index), job->batch, &job->batch->relations[index]);
-        return EW_OK;
-    }
+    if (job->options->subgraph_type == EW_INDUCED) return add_induced(job, error);
     for (int32_t index = 0; index < graph->num_relations; index++)
         EWI_TRY(add_relation(job, index, error));
     if (job->options->subgraph_type == EW_DIRECTIONAL) return EW_OK;

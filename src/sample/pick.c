@@ -7,8 +7,11 @@
 enum {
     NODES_AHEAD = 24,
     SEARCHES_AHEAD = 8,
+    TRIES = 4,        /* for each hidden edge that was drawn */
     BLOCK_NODES = 32, /* whose edges are requested while the block before is read */
 };
+
+enum { TRIES_PART, TOP_UP_PART }; /* of a node's stream */
 
 ew_status ewi_picked_create(ewi_picked *picked, ew_error *error) {
     EWI_TRY(ewi_vector_filled(EW_INT64, 1, 0, &picked->offsets, error));
@@ -140,7 +143,7 @@ static ew_status top_up(const picking *job, int64_t at, int64_t begin, int64_t m
     ewi_clear_taken(rule.taken, row, positions + begin, *end - begin);
     if (rule.sums) rule.sums = left_sums.data;
     if (!rule.replace || !rest.degree) missing = ewi_min(missing, rest.degree);
-    ewi_draw_row(&rule, rest, missing, ewi_subkey(stream_of(&job->request, at), UINT32_MAX),
+    ewi_draw_row(&rule, rest, missing, ewi_subkey(~stream_of(&job->request, at), TOP_UP_PART),
                  positions + *end);
     for (; missing--; ++*end) {
         positions[*end] = ((const int64_t *)left.data)[positions[*end]];
@@ -149,7 +152,30 @@ static ew_status top_up(const picking *job, int64_t at, int64_t begin, int64_t m
     return EW_OK;
 }
 
-/* Few draws meet a hidden edge, so a row is read whole only when one has. */
+/* The same by a few tries, which in a long row nearly always succeed. */
+static void try_again(const picking *job, int64_t at, int64_t begin, int64_t wanted_end,
+                      int64_t *end) {
+    ewi_span row = job->spans[at];
+    const ewi_row_rule *rule = &job->rule;
+    int64_t *positions = job->picked->positions.data;
+    uint64_t stream = ewi_subkey(~stream_of(&job->request, at), TRIES_PART);
+    for (int64_t edge = begin; edge < *end; edge++)
+        ewi_set_bit(rule->taken, positions[edge] - row.start);
+    for (int64_t tries = TRIES * (wanted_end - *end); tries && *end < wanted_end; tries--) {
+        int64_t rank = rule->sums ? ewi_draw_weighted(rule->sums + row.start, row.degree, &stream)
+                                  : ewi_random_below(&stream, row.degree);
+        int32_t source = ((const int32_t *)job->csc->indices.data)[row.start + rank];
+        if ((!rule->replace && ewi_bit_at(rule->taken, rank)) ||
+            ewi_hides(job->request.hiding, source, job->request.frontier[at]))
+            continue;
+        ewi_set_bit(rule->taken, rank);
+        ((int32_t *)job->picked->sources.data)[*end] = source;
+        positions[(*end)++] = row.start + rank;
+    }
+    ewi_clear_taken(rule->taken, row, positions + begin, *end - begin);
+}
+
+/* Few draws meet a hidden edge, and a row is read whole only when trying again fails too. */
 static ew_status replace_hidden(const picking *job, ew_error *error) {
     ewi_hiding hiding = job->request.hiding;
     int64_t *positions = job->picked->positions.data, end = job->row_ends[0];
@@ -161,7 +187,10 @@ static ew_status replace_hidden(const picking *job, ew_error *error) {
             sources[end] = sources[edge];
             end += !ewi_hides(hiding, sources[edge], node);
         }
-        if (end - begin < drawn && (job->rule.replace || drawn < job->spans[at].degree))
+        if (end - begin == drawn || (!job->rule.replace && drawn == job->spans[at].degree))
+            continue;
+        if (!job->rule.takes_last) try_again(job, at, begin, begin + drawn, &end);
+        if (end - begin < drawn)
             EWI_TRY(top_up(job, at, begin, drawn - (end - begin), &end, error));
     }
     job->picked->sources.shape[0] = job->picked->positions.shape[0] = end;
@@ -179,7 +208,7 @@ ew_status ewi_pick(const ew_edge_order *order, const ewi_pick_request *request,
     bool takes_last = request->takes_last && (order->times.data || order->cumulative.data);
     picking job = {&order->adjacency->csc,
                    *request,
-                   {request->replace && request->fanout >= 0, takes_last,
+                   {request->replace && request->fanout >= 0, request->takes_first, takes_last,
                     takes_last ? NULL : order->cumulative.data},
                    scratch->spans.data,
                    (int64_t *)picked->offsets.data + rows_before,

@@ -8,7 +8,7 @@ typedef struct {
     const int64_t *frontier;
     int64_t count;
     int64_t fanout;
-    bool replace, takes_last;
+    bool replace, takes_first, takes_last;
     bool nodes_repeat; /* then a node's draws depend on its position too */
     uint64_t key;
     const int64_t *trees, *deadlines; /* optional: node i's latest time is deadlines[trees[i]] */

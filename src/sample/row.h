@@ -12,7 +12,7 @@ typedef struct {
 } ewi_span;
 
 typedef struct {
-    bool replace, takes_last;
+    bool replace, takes_first, takes_last;
     const double *sums; /* optional: the running sum of the weights, by position */
     uint64_t *taken;    /* a bit for each edge of a row, all zero before and after a draw */
 } ewi_row_rule;
@@ -65,9 +65,10 @@ void ewi_draw_by_weight(const ewi_row_rule *rule, ewi_span row, int64_t wanted, 
 /* Writes `wanted` positions. Without `replace`, they are at most the degree. */
 EWI_INLINE void ewi_draw_row(const ewi_row_rule *rule, ewi_span row, int64_t wanted,
                              uint64_t stream, int64_t *restrict out) {
-    if (!rule->replace && (wanted == row.degree || rule->takes_last)) {
+    if (!rule->replace && (wanted == row.degree || rule->takes_first || rule->takes_last)) {
+        int64_t first = row.start + (rule->takes_first ? 0 : row.degree - wanted);
         for (int64_t edge = 0; edge < wanted; edge++)
-            out[edge] = row.start + row.degree - wanted + edge;
+            out[edge] = first + edge;
     } else if (rule->sums) {
         ewi_draw_by_weight(rule, row, wanted, stream, out);
     } else if (rule->replace) {

@@ -61,3 +61,11 @@ def test_air_routes_from_its_files_to_new_routes(tmp_path):
 def test_gin_learns_mutag():
     output = run("gin.py", "MUTAG", "--epochs", "20", "--folds", "4")
     assert float(re.search(r"edgewise: ([\d.]+)%", output)[1]) > 72  # the larger class has 66%
+
+
+@needs_data
+def test_movielens_through_graph_learns_interface():
+    output = run("movielens_queries.py", "ml-latest-small")
+    assert "{'movie': [9125], 'user': [671], 'rates': [100004]," in output
+    assert len(set(re.findall(r"^ +(\d+)  .*\(\d{4}\)", output, re.MULTILINE))) == 10
+    assert output.endswith("(512,) (512, 10) (5120, 5) (512, 4)\n")

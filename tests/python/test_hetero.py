@@ -45,7 +45,7 @@ def test_hetero_conv_equals_pygs(aggr):
         "edge_weight_dict": {FOLLOWS: torch.rand(g[FOLLOWS].num_edges)},
         "edge_attr_dict": {BOUGHT: torch.randn(90, 3)},
     }
-    for edges in (g, g.edge_index_dict):
+    for edges in (g.relations, g.edge_index_dict):
         found, expected = ours(x, edges, **extras), theirs(x, g.edge_index_dict, **extras)
         assert list(found) == list(expected)
         assert_same_with_gradients(ours, joined(found), theirs, joined(expected), *x.values())
@@ -149,6 +149,8 @@ def test_mistakes_are_named():
         "no relation leads to 'user'": lambda: ew.nn.GraphSAGE(4, 8, 2, metadata=([], [BUYS])),
         "'item' in in_channels": lambda: ew.nn.GraphSAGE({"user": 4}, 8, 2, metadata=g.metadata()),
         "add_self_loops=False": lambda: ew.nn.HeteroConv({BUYS: ew.nn.GATConv(4, 4)}),
+        "no argument has any": lambda: mixed_layer(ew.nn, "sum")(g.x_dict, {}),
+        "no relation .*not.given": lambda: mixed_layer(ew.nn, "sum")(g.x_dict, g),
         "one width": lambda: ew.nn.GIN(WIDTHS, 8, 2, metadata=g.metadata()),
         "not 'median'": lambda: ew.nn.HeteroConv({}, "median"),
         "unlike 'size'": lambda: ew.nn.HeteroConv({})(g.x_dict, g, size={}),

@@ -156,3 +156,12 @@ def test_lazy_widths_resetting_and_autocast(name):
         assert_near(model(g), first, 0.05)
     model.reset_parameters()
     assert not model(g).allclose(first)
+
+
+def test_pygs_index_tensors_are_read_through_their_wrappers():
+    from torch_geometric import EdgeIndex, Index
+
+    edge_index, x, layer = random_edges(6, 6, 14), torch.randn(6, 4), ew.nn.GCNConv(4, 4)
+    assert layer(x, EdgeIndex(edge_index)).equal(layer(x, edge_index))
+    g = ew.Graph(EdgeIndex(edge_index), ndata={"place": Index(torch.arange(6))})
+    assert g.subgraph([4, 1]).place.tolist() == [4, 1]

@@ -190,13 +190,17 @@ def test_a_bidirectional_batch_has_each_edge_both_ways(edge_dir, options):
 
 
 @pytest.mark.parametrize("name", ["GraphSAGE", "GCN", "GAT", "GIN"])
-@pytest.mark.parametrize("options", [{}, {"disjoint": True}, {"weight_attr": "w"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"disjoint": True}, {"weight_attr": "w"}, {"subgraph_type": "induced"}], ids=str
+)
 def test_with_every_neighbour_a_batch_gives_the_whole_graphs_output(name, options):
     torch.manual_seed(0)
     edge_index = torch.cat([torch.randint(20, (2, 70)), torch.tensor([[3], [3]])], 1)
     g = ew.Graph(edge_index, ndata={"x": torch.randn(20, 4)}, edata={"w": torch.rand(71) + 1})
     model, seeds = getattr(ew.nn, name)(4, 8, 2), [3, 7, 3, 19]
-    torch.testing.assert_close(model(only_batch(g, [-1, -1], seeds, **options)), model(g)[seeds])
+    torch.testing.assert_close(
+        model(only_batch(g, [-1, -1], seeds, **options))[:4], model(g)[seeds]
+    )
 
 
 @pytest.mark.parametrize("name", ["GraphSAGE", "GCN", "GAT", "GIN"])

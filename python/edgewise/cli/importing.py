@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from edgewise.cli.graph_learn import are_graph_learns, read_graph
 from edgewise.cli.inspecting import abridged, count_of
 from edgewise.tables.importing import Imported, import_tables
 from edgewise.tables.options import (
@@ -21,6 +22,7 @@ from edgewise.tables.options import (
 from edgewise.tables.roles import EXTRA, Plan, Role
 
 _MOST_NOTES = 20
+_NOT_TABLE_OPTIONS = ("store", "nodes", "edges", "attr_types", "attr_delimiter")
 _LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore")
 
 
@@ -54,6 +56,10 @@ def _policy(help: str) -> Any:
 
 def _format(help: str, *flags: str) -> Any:
     return typer.Option(*flags, help=help, rich_help_panel="Text files", show_default=False)
+
+
+def _of_graph_learn(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="Graph-Learn", show_default=False)
 
 
 Names = list[str] | None
@@ -97,19 +103,33 @@ def import_(
     decimal: Annotated[Decimal | None, _format("The decimal mark.")] = None,
     encoding: Annotated[Encoding, _format("UTF-8 unless given.")] = "utf-8",
     date_format: Annotated[str | None, _format("As for strptime: %d/%m/%Y.")] = None,
+    attr_types: Annotated[Names, _of_graph_learn("[TYPE=]int,float,string,string:BUCKETS.")] = None,
+    attr_delimiter: Annotated[
+        str, _of_graph_learn("Between attributes; a colon unless given.")
+    ] = ":",
 ) -> None:
-    """Build a store from CSV, TSV, Parquet or JSON Lines tables."""
+    """Build a store from CSV, TSV, Parquet or JSON Lines tables, or Graph-Learn's files."""
     given: dict[str, Any] = {k: None if v == () else v for k, v in context.params.items()}
     for option in _LIST_OPTIONS:
         if given[option] is not None:
             given[option] = [name for names in given[option] for name in names.split(",") if name]
     given["delimiter"] = "\t" if delimiter == "\\t" else delimiter
-    options = Options(**{k: v for k, v in given.items() if k not in ("store", "nodes", "edges")})
+    options = Options(**{k: v for k, v in given.items() if k not in _NOT_TABLE_OPTIONS})
     if not nodes and not edges:
         raise ValueError("give the tables to import with --nodes and --edges")
-
-    node_files = {key and key[0]: files for key, files in _by_type(nodes, "TYPE").items()}
-    _report(import_tables(node_files, _by_type(edges, "SRC:RELATION:DST"), options, store), store)
+    node_files, edge_files = _by_type(nodes, "TYPE"), _by_type(edges, "SRC:RELATION:DST")
+    has_no_options = options == Options(undirected=undirected)
+    if attr_types and not has_no_options:
+        raise ValueError("--attr-types is for Graph-Learn's files, which take no table option")
+    if attr_types or (has_no_options and are_graph_learns(node_files, edge_files)):
+        graph = read_graph(node_files, edge_files, attr_types or [], attr_delimiter, undirected)
+        graph.save(store)
+        note = "read as Graph-Learn's files, whose attributes are text unless --attr-types says"
+        imported = Imported(graph, {}, [note] * (not attr_types))
+    else:
+        by_name = {key and key[0]: files for key, files in node_files.items()}
+        imported = import_tables(by_name, edge_files, options, store)
+    _report(imported, store)
 
 
 def _by_type(arguments: Names, form: str) -> dict[tuple[str, ...] | None, list[str]]:

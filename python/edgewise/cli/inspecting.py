@@ -1,5 +1,6 @@
 """`edgewise info` and `edgewise verify`."""
 
+import collections
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,6 @@ import numpy as np
 import typer
 
 import edgewise
-from edgewise.arrays import to_numpy
 from edgewise.columns import Columns, Kind
 from edgewise.parts import NodeSet, Relation
 
@@ -18,6 +18,9 @@ Store = Annotated[Path, typer.Argument(help="A store.", show_default=False)]
 def info(
     store: Store,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, in full.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Also draw the schema and the degrees.")
+    ] = None,
 ) -> None:
     """Show a store's types, counts, columns and degrees."""
     graph = edgewise.open(store)
@@ -29,6 +32,11 @@ def info(
         "relations": [_describe_relation(relation) for relation in graph.relations.values()],
         "columns": _describe_columns(graph.gdata),
     }
+    if plot is not None:
+        from edgewise.cli.picture import check_picture_target, save_picture
+
+        check_picture_target(plot)
+        save_picture(about, plot)
     if as_json:
         print(json.dumps(about, indent=2))
         return
@@ -47,6 +55,7 @@ def info(
                 "min {min:,}, median {median:,g}, mean {mean:,.2f}, max {max:,}, zero for {zero:,}"
             )
             print(f"  {side + '-degree':<14} {text.format(**edges[side + '_degree'])}")
+            print(f"  {'':<14} {_in_ranges(edges[side + '_degree']['distribution'])}".rstrip())
         _print_columns(edges["columns"])
     if about["columns"]:
         print("Graph")
@@ -89,17 +98,30 @@ def _describe_relation(relation: Relation) -> dict[str, Any]:
     }
 
 
-def _describe_degrees(relation: Relation, outgoing: bool) -> dict[str, float]:
-    degrees = to_numpy(relation.adjacency.degrees(outgoing))
+def _describe_degrees(relation: Relation, outgoing: bool) -> dict[str, Any]:
+    degrees, counts = relation.degree_distribution(outgoing)
     if not degrees.size:
-        return dict.fromkeys(("min", "median", "mean", "max", "zero"), 0)
+        return {**dict.fromkeys(("min", "median", "mean", "max", "zero"), 0), "distribution": []}
+    nodes = int(counts.sum())
+    middle = degrees[counts.cumsum().searchsorted([(nodes - 1) // 2, nodes // 2], side="right")]
     return {
-        "min": int(degrees.min()),
-        "median": float(np.median(degrees)),
-        "mean": float(degrees.mean()),
-        "max": int(degrees.max()),
-        "zero": int(np.count_nonzero(degrees == 0)),
+        "min": int(degrees[0]),
+        "median": float(middle.mean()),
+        "mean": relation.num_edges / nodes,
+        "max": int(degrees[-1]),
+        "zero": int(counts[degrees == 0].sum()),
+        "distribution": np.column_stack([degrees, counts]).tolist(),
     }
+
+
+def _in_ranges(distribution: list[list[int]]) -> str:
+    """The nodes with 1, 2-3, 4-7 edges and so on."""
+    totals: collections.Counter[int] = collections.Counter()
+    for degree, count in distribution:
+        totals[degree.bit_length()] += count
+    del totals[0]
+    ranges = {bits: f"{2 ** (bits - 1):,}-{2**bits - 1:,}" for bits in totals} | {1: "1"}
+    return "; ".join(f"{ranges[bits]}: {count:,}" for bits, count in totals.items())
 
 
 def _describe_columns(columns: Columns) -> list[dict[str, Any]]:

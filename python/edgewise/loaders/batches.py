@@ -171,7 +171,7 @@ class BatchBuilder:
             self.graph.gdata.with_columns(self.graph.gdata.raw),
         )
         for whole, relation in zip(self._relations, batch.relations.values(), strict=True):
-            if "num_sampled_edges" in vars(relation):
+            if "num_sampled_nodes" in vars(batch.node_sets[whole.edge_type[0]]):
                 src, dst = (batch.node_sets[name].n_id for name in whole.edge_type[::2])
                 relation.drawn_from = Origin(whole, src, dst)
         return batch, extras

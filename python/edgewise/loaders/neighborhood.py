@@ -128,11 +128,11 @@ class Neighborhood:
     def mark(self, batch: Graph) -> None:
         """Corrects what the layers may take each relation of a batch to be drawn from."""
         for edge_type, relation in batch.relations.items():
-            if relation.drawn_from is None or self.edge_dir == "out":
+            if self.subgraph_type == "bidirectional" or self.edge_dir == "out":
                 relation.drawn_from = None
             elif self.times is not None:
                 relation.drawn_from = Origin.itself(relation)
-            elif edge_type in self._drawable:
+            elif edge_type in self._drawable and self.subgraph_type == "directional":
                 relation.drawn_from = relation.drawn_from._replace(
                     drawable=self._drawable[edge_type]
                 )

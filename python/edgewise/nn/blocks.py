@@ -21,7 +21,9 @@ class Hops(NamedTuple):
 
 def hops_of(graph: object) -> Hops | None:
     """None for anything but a batch in hop order."""
-    if not isinstance(graph, Graph) or any(r.drawn_from is None for r in graph.relations.values()):
+    if not isinstance(graph, Graph) or any(
+        r.drawn_from is None or "num_sampled_edges" not in vars(r) for r in graph.relations.values()
+    ):
         return None
     return Hops(
         {name: nodes.num_sampled_nodes for name, nodes in graph.node_sets.items()},

@@ -69,7 +69,7 @@ class HeteroConv(torch.nn.Module):
     "mean", "min", "max", "cat", or None to stack them.
 
     Every argument is a dict by node type or by relation, and keywords end in `_dict`. A graph or a
-    batch stands for the dict of its relations. A relation that no argument has is left out.
+    batch stands for the dict of its relations. A relation that no dict has is left out.
     """
 
     def __init__(self, convs: Mapping[EdgeType, torch.nn.Module], aggr: str | None = "sum"):
@@ -88,6 +88,10 @@ class HeteroConv(torch.nn.Module):
         for name in kwargs_dict:
             if not name.endswith("_dict"):
                 raise ValueError(f"a keyword of HeteroConv must end in '_dict', unlike {name!r}")
+        for graph in (*args_dict, *kwargs_dict.values()):
+            if isinstance(graph, Graph):
+                for edge_type in self.convs:
+                    graph.relation(edge_type)  # which names one that it lacks
         listed = [_by_type(argument) for argument in args_dict]
         named = {name[: -len("_dict")]: _by_type(value) for name, value in kwargs_dict.items()}
         everything = [*listed, *named.values()]
@@ -100,6 +104,8 @@ class HeteroConv(torch.nn.Module):
                     n: share_of(edge_type, v, block) for n, v in named.items() if _has(edge_type, v)
                 }
                 results.append((edge_type, conv(*args, **kwargs)))
+        if self.convs and not results:
+            raise ValueError(f"no argument has any of the relations {self.convs.keys()}")
         return join_by_destination(results, self.aggr)
 
     def extra_repr(self) -> str:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency, hold_weakly, prepare_all_with
+from edgewise.arrays import unwrapped
 from edgewise.graph import Graph
 from edgewise.ops.bridge import Operator, adopt, lend
 from edgewise.parts import Relation
@@ -229,6 +230,7 @@ def edges_of(graph: Any, num_src: int | None = None, num_dst: int | None = None)
         raise TypeError(
             f"expected a Graph, a relation or an edge_index, not {type(graph).__name__}"
         )
+    graph = unwrapped(graph)
     if graph.layout != torch.strided:
         raise TypeError(
             "for a sparse matrix, pass ew.Graph(('csr', (indptr, indices))) or the like"

@@ -1,0 +1,251 @@
+"""An Edgewise node type or relation, seen as Graph-Learn's ids and properties."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgewise import _core
+from edgewise._core import Array
+from edgewise.arrays import to_array, to_numpy
+from edgewise.columns import Column, Columns, Kind
+from edgewise.graphlearn.building import LISTED
+from edgewise.graphlearn.config import settings
+from edgewise.graphlearn.decoder import Decoder
+from edgewise.graphlearn.files import EDGE_COLUMNS, NODE_COLUMNS
+from edgewise.parts import NodeSet, Relation
+from edgewise.times import ordered_bits
+
+if TYPE_CHECKING:
+    from edgewise._core import OrderParts
+
+_CLASS_NUMBER = re.compile(r"-?[0-9]{1,9}")
+_EVERY_ROW = 2**63 - 1
+
+
+class _Property(NamedTuple):
+    dtype: str
+    default: str  # among the settings
+    names: tuple[str, ...] = ()  # of the column that holds it; none for a matrix of attributes
+
+
+_PROPERTIES = {
+    "weights": _Property("float32", "weight", ("edge_weight", "weight")),
+    "labels": _Property("int32", "label", ("y", "label")),
+    "timestamps": _Property("int64", "timestamp", ("timestamp", "time")),
+    "int_attrs": _Property("int64", "int_attribute"),
+    "float_attrs": _Property("float32", "float_attribute"),
+    "string_attrs": _Property("str", "string_attribute"),
+}
+
+
+def gather_or(
+    table: Any, rows: NDArray[Any], default: Any, limit: int = _EVERY_ROW
+) -> NDArray[Any]:
+    """Those rows of an Array, with the default for any that is negative or not below the limit."""
+    return to_numpy(_core.gather_or(table, rows, limit, np.array(default, table.dtype)))
+
+
+class Table:
+    """The properties of a part's first `count` rows."""
+
+    def __init__(self, data: Columns, count: int, features: str):
+        self.count = count
+        self._columns = _by_property(data, features)
+        self._arrays: dict[str, list[Array]] = {}
+
+    def has(self, name: str) -> bool:
+        return bool(self._columns[name])
+
+    @property
+    def decoder(self) -> Decoder:
+        widths = {
+            kind: sum(_width(column) for column in self._columns[f"{kind}_attrs"])
+            for kind in ("int", "float", "string")
+        }
+        types = [kind for kind, width in widths.items() for _ in range(width)]
+        return Decoder(self.has("weights"), self.has("labels"), self.has("timestamps"), types)
+
+    def fetch(self, name: str, rows: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any] | None:
+        """A property of a flat list of rows, in which -1 is unknown."""
+        if not self._columns[name]:
+            return None
+        about = _PROPERTIES[name]
+        default = getattr(settings, about.default)
+        if about.dtype == "str":
+            parts = [self._texts(column, rows, default) for column in self._columns[name]]
+        else:
+            parts = [gather_or(table, rows, default, self.count) for table in self._numbers(name)]
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return values.reshape(shape if about.names else (*shape, values.shape[1]))
+
+    def whole(self, name: str, owner: str) -> NDArray[Any]:
+        """A property that a sampler needs for every row."""
+        if not self._columns[name]:
+            raise ValueError(f"{owner} has no {name}")
+        return to_numpy(self._numbers(name)[0])[: self.count, 0]
+
+    def _numbers(self, name: str) -> list[Array]:
+        if name not in self._arrays:
+            self._arrays[name] = [
+                _as_matrix(c, _PROPERTIES[name].dtype) for c in self._columns[name]
+            ]
+        return self._arrays[name]
+
+    def _texts(self, column: Column, rows: NDArray[Any], default: str) -> NDArray[Any]:
+        codes = gather_or(to_array(column.values), rows, -1, self.count)
+        codes = codes.reshape(len(rows), _width(column))
+        texts = np.array(_core.decode_strings(column.strings, codes), object).reshape(codes.shape)
+        texts[codes < 0] = default
+        return texts.astype(str)
+
+
+def _width(column: Column) -> int:
+    return math.prod(column.shape[1:])
+
+
+def _as_matrix(column: Column, dtype: str) -> Array:
+    """It is a copy only if the column has another type."""
+    array, shape = to_array(column.values), (column.shape[0], _width(column))
+    if array.dtype == "bfloat16":  # which NumPy lacks
+        bits = to_numpy(array.reinterpret("int16", shape)).astype(np.int32) << 16
+        array = to_array(bits.view(np.float32))
+    if array.dtype != dtype:
+        array = to_array(to_numpy(array).astype(dtype))
+    return array.reinterpret(dtype, shape)
+
+
+def _by_property(data: Columns, features: str) -> dict[str, list[Column]]:
+    found: dict[str, list[Column]] = {name: [] for name in _PROPERTIES}
+    rest = dict(data.raw)
+    for name, about in _PROPERTIES.items():
+        for key in about.names:
+            if not found[name] and (column := _single_value(data, key, about.dtype)):
+                found[name] = [column]
+                rest.pop(key, None)
+    times = [key for key, column in rest.items() if column.kind == Kind.TIME]
+    if not found["timestamps"] and len(times) == 1 and len(rest[times[0]].shape) == 1:
+        found["timestamps"] = [rest.pop(times[0])]
+    for key in sorted(rest, key=lambda key: key != features):
+        column = rest[key]
+        if column.kind != Kind.CATEGORY and column.dtype != "bool" and _width(column):
+            kind = (
+                "string"
+                if column.kind == Kind.TEXT
+                else "float"
+                if "float" in column.dtype
+                else "int"
+            )
+            found[f"{kind}_attrs"].append(column)
+    return found
+
+
+def _single_value(data: Columns, name: str, dtype: str) -> Column | None:
+    """The column or the part of a matrix with that name, if it has one such number in each row."""
+    column = data.raw.get(name)
+    if column is None and (matrix := data.matrix_with(name)):
+        column = Column(to_array(matrix.numpy()[:, matrix.fields[name]]))
+    if column is None or column.kind == Kind.TEXT or _width(column) != 1:
+        return None
+    if column.kind == Kind.CATEGORY and all(_CLASS_NUMBER.fullmatch(n) for n in column.names):
+        column = Column(to_array(np.array([*map(int, column.names), -1])[column.numpy()]))
+    return column if "float" in dtype or "float" not in column.dtype else None
+
+
+class NodeTable(Table):
+    def __init__(self, nodes: NodeSet):
+        marks = nodes.data.raw.get(LISTED)
+        count = nodes.num_nodes
+        if marks is not None and marks.dtype == "bool" and marks.shape == (count,):
+            listed = marks.numpy()
+            count = count if listed[listed.sum() :].any() else int(listed.sum())
+        super().__init__(nodes.data, count, NODE_COLUMNS["float_attrs"])
+        self.name, self.ids, self.data = nodes.node_type, nodes.ids, nodes.data
+
+    def rows_of(self, ids: NDArray[Any]) -> NDArray[Any]:
+        """As a flat list, with -1 for an unknown id."""
+        return self.ids.find(ids).reshape(-1)
+
+    def ids_at(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """With the default neighbour id for -1."""
+        default, parts = settings.neighbor_id, self.ids.parts
+        if self.ids.are_text:
+            ids = np.full(len(rows), str(default), object)
+            ids[rows >= 0] = self.ids.id_of(rows[rows >= 0])
+            return ids.astype(str)
+        if isinstance(default, str):
+            raise TypeError(f"{self.name!r} has numbers for ids, so {default!r} cannot pad them")
+        return (
+            np.where(rows < 0, default, rows)
+            if parts is None
+            else gather_or(parts[0], rows, default)
+        )
+
+
+class EdgeTable(Table):
+    def __init__(self, name: str, relation: Relation, src: NodeTable, dst: NodeTable):
+        super().__init__(relation.data, relation.num_edges, EDGE_COLUMNS["float_attrs"])
+        self.name, self.src, self.dst = name, src, dst
+        self.adjacency, self.data = relation.adjacency, relation.data
+        self._orders: dict[str, OrderParts] = {}
+
+    def __str__(self) -> str:
+        return f"edge type {self.name!r}"
+
+    @functools.cached_property
+    def ends(self) -> NDArray[Any]:
+        """Each edge's source and destination, as two rows."""
+        return to_numpy(self.adjacency.to_coo())
+
+    @functools.cached_property
+    def in_degrees(self) -> Array:
+        return self.adjacency.degrees(outgoing=False)
+
+    @functools.cached_property
+    def out_degrees(self) -> Array:
+        return self.adjacency.degrees(outgoing=True)
+
+    def first_edges(self, src: NDArray[Any], dst: NDArray[Any]) -> NDArray[Any]:
+        """The lowest id of an edge between each pair of rows, or -1."""
+        known, first = np.flatnonzero((src >= 0) & (dst >= 0)), np.full(len(src), -1)
+        pairs, edge_ids = self.adjacency.find(src[known], dst[known])
+        leads = np.diff(pairs, prepend=-1) > 0
+        first[known[pairs[leads]]] = edge_ids[leads]
+        return first
+
+    def order(self, by: str) -> OrderParts:
+        """Each source's edges "as loaded" or "as stored", or to draw "by weight" or "by degree"."""
+        if by not in self._orders:
+            self._orders[by] = self._make_order(by)
+        return self._orders[by]
+
+    def _make_order(self, by: str) -> OrderParts:
+        outgoing = _core.adjacency_reversed(self.adjacency.handle)
+        if by in ("by weight", "by degree"):
+            weights = (
+                self.whole("weights", str(self))
+                if by == "by weight"
+                else self._destination_degrees()
+            )
+            try:
+                return _core.edge_order(outgoing, to_array(weights), None, None)
+            except ValueError as error:
+                raise ValueError(f"{self}: {error}") from None
+        if by == "as stored" and self.has("timestamps"):
+            keys = self.whole("timestamps", str(self))
+        elif by == "as stored" and self.has("weights"):
+            keys = ~ordered_bits(self.whole("weights", str(self)))
+        else:
+            return outgoing, None, None
+        return _core.edge_order(outgoing, None, to_array(keys), None)[0], None, None
+
+    def _destination_degrees(self) -> NDArray[Any]:
+        degrees: NDArray[Any] = to_numpy(self.in_degrees).astype(float)[
+            to_numpy(self.adjacency.to_coo())[1]
+        ]
+        return degrees
