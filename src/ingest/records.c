@@ -57,6 +57,8 @@ static ew_status split_line(const parser *reader, ewi_id line, ew_error *error) 
     int32_t plain = reader->format->num_columns, attributes = reader->format->num_attributes;
     int32_t columns = plain + (attributes > 0);
     int64_t found = split(line, ends_column, reader->fields, columns);
+    for (; found > columns && line.text[line.value - 1] == '\t'; line.value--)
+        found--; /* a spreadsheet's empty cells */
     if (found != columns)
         return EWI_FAIL(error, EW_INVALID, "expected %d columns between tabs, not %" PRId64,
                         columns, found);

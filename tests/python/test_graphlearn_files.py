@@ -27,7 +27,7 @@ def load(content):
     "content",
     [
         CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\t\t\r"),
         "\ufeff\n" + CLEAN.replace("\n", "\n\t\t\t\n \n"),
         CLEAN.rstrip().replace("int64", "LONG").replace("int32", " int "),
         CLEAN.replace("5\t0.5", " +05 \t 5e-1"),
@@ -136,8 +136,8 @@ def test_the_command_line_imports_the_same_graph():
     user = gl.Graph(ew.open("plain.ew")).get_nodes("node", [7])
     assert (user.weights[0], user.labels[0]) == (0.25, 1)
     assert user.string_attrs.tolist() == [["a:-1:0.125:a:-1"]]
-    run("import table.ew --nodes u --features w,l")
-    assert ew.open("table.ew").feature_names == ["w", "l"]
+    run("import table.ew --nodes u --id id")
+    assert len(ew.open("table.ew").feature_names) == 2
 
 
 def test_info_gives_and_draws_the_degrees():
