@@ -1,7 +1,9 @@
 """Batch and DataLoader, against PyG's own batches."""
 
+import gc
 import json
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -243,6 +245,17 @@ def test_an_epoch_resumes(kind):
     assert [b.input_id.tolist() for b in second] == [b.input_id.tolist() for b in running]
     with pytest.raises(ValueError, match="max_nodes=9"):
         make(max_nodes=10).load_state_dict(first.state_dict())
+
+
+def test_a_batch_is_freed_without_the_collector():
+    gc.disable()
+    try:
+        batch = next(iter(ew.DataLoader(molecules(4), 2, follow_batch=["x"])))
+        adjacency = weakref.ref(batch.relation().adjacency)
+        del batch
+        assert adjacency() is None
+    finally:
+        gc.enable()
 
 
 def test_loader_corners():

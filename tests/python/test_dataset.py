@@ -204,8 +204,8 @@ def test_what_a_subclass_lacks_is_named(tmp_path):
         Forgetful(tmp_path)
     (tmp_path / "raw").mkdir()
     (tmp_path / "raw/a.csv").touch()
-    with pytest.raises(FileNotFoundError, match="gave no graphs"):
-        Forgetful(tmp_path)
+    with pytest.raises(FileNotFoundError, match="gave no graphs"), pytest.warns(match="not call"):
+        Forgetful(tmp_path, pre_transform=adding(1))
 
 
 RACER = """

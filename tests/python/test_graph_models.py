@@ -64,3 +64,19 @@ def test_fused_perceptrons_have_pygs_values_and_gradients(steps, train_eps):
         out = conv(x, edges)
         results.append([out, *torch.autograd.grad(out.square().mean(), [x, *conv.parameters()])])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"norm": "batch_norm"}, {"act": "tanh", "eps": 0.2}])
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_whole_gin_has_pygs_first_and_second_derivatives(options, twice):
+    torch.manual_seed(0)
+    batch = ew.Batch.from_data_list(molecules(30))
+    ours, theirs = ew.nn.GIN(3, 20, 3, 4, **options), pyg.GIN(3, 20, 3, 4, **options)
+    ours.load_state_dict(theirs.state_dict())
+    x, results = batch.x.requires_grad_(), []
+    for model, edges in ((ours, batch), (theirs, batch.edge_index)):
+        loss = model(x, edges).square().mean()
+        if twice:
+            loss = torch.autograd.grad(loss, x, create_graph=True)[0].square().sum()
+        results.append([loss, *torch.autograd.grad(loss, [x, *model.parameters()])])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)

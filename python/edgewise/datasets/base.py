@@ -6,6 +6,7 @@ import copy
 import os
 import pathlib
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -200,10 +201,17 @@ class Dataset(Selection):
 
     def _process(self, folder: pathlib.Path | None) -> GraphSet | None:
         given = self.pre_filter, self.pre_transform
-        keep, change = self.pre_filter, self.pre_transform = [s and _Step(s) for s in given]
+        steps = [None if step is None else _Step(step) for step in given]
+        keep, change = self.pre_filter, self.pre_transform = steps
         try:
             graphs = self.process()
             if graphs is None:
+                if folder is not None and any(step and not step.was_called for step in steps):
+                    warnings.warn(
+                        f"{type(self).__name__}.process gave no graphs, so it has to apply "
+                        "pre_filter and pre_transform itself, but did not call them",
+                        stacklevel=4,
+                    )
                 return None
             if keep or change:
                 graphs = _preprocessed(graphs, keep, change)
@@ -269,6 +277,13 @@ class _Step:
     def __call__(self, graph: Any) -> Any:
         self.was_called = True
         return self.function(graph)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.function, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.was_called = True  # by the worker process that it is being sent to
+        return _Step, (self.function,)
 
 
 def _preprocessed(graphs: Iterable[Any], keep: Any, change: Any) -> Iterator[Any]:

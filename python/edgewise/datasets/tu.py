@@ -111,7 +111,7 @@ def _labels(prefix: str, count: int) -> dict[str, Any]:
         found.append(targets[:, 0] if targets.shape[1] == 1 else targets)
     if (path := _file(prefix, "graph_labels")).exists():
         labels = read_integers(path, None, count, "graphs")
-        classes = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
+        classes: NDArray[Any] = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
         found.append(classes[:, 0] if classes.shape[1] == 1 else classes)
     return dict(zip(("y", "graph_labels"), found, strict=False))
 

@@ -6,18 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear
-from edgewise.nn.inputs import Block, Features, Size, TableRows, own_features, unpack
+from edgewise.nn.inputs import Block, Features, Size, own_features, unpack
 from edgewise.ops.bridge import is_eager, needs_gradient
-from edgewise.ops.dense import dense
 from edgewise.ops.named import gspmm
 from edgewise.ops.reference import per_row
-from edgewise.ops.sage import can_fuse, sage_layer
-
-_RELU = torch.nn.ReLU()
+from edgewise.ops.sage import can_fuse
+from edgewise.ops.stack import Stage, linear_stack
 
 
 class GINConv(Conv):
@@ -41,17 +38,16 @@ class GINConv(Conv):
 
     def forward(self, x: Features, edge_index: Any, size: Size = None) -> Tensor:
         sources, _, block = unpack(x, edge_index, size)
-        if isinstance(x, Tensor) and (out := self._fused(x, block, [])) is not None:
-            return out
+        if isinstance(x, Tensor) and is_eager(x):
+            return run_steps(self.steps(), x, block)
         return self.nn(self._sums(x, sources, block))
 
-    def forward_fused(
-        self, x: Tensor | TableRows, block: Block, relu: bool, dropout: float
-    ) -> Tensor | None:
-        if is_hooked(self) or not isinstance(x, Tensor):
-            return None
-        out = self._fused(x, block, [_RELU] * relu)
-        return F.dropout(out, dropout) if dropout and out is not None else out
+    def steps(self) -> list[Any]:
+        """What it does in turn, as far as that is known. The layer itself stands for its sums."""
+        nn: Any = self.nn
+        if is_hooked(nn) or type(nn) not in (Perceptron, torch.nn.Sequential):
+            return [self, nn]
+        return [self, *(nn.steps() if type(nn) is Perceptron else nn)]
 
     def _sums(self, x: Features, sources: Tensor, block: Block) -> Tensor:
         out = gspmm(block.edges, "copy_lhs", "sum", sources, None)
@@ -60,31 +56,6 @@ class GINConv(Conv):
         if (own := own_features(x, block.edges)) is not None:
             out = out.addcmul_(own, 1 + self.eps)
         return out
-
-    def _fused(self, x: Tensor, block: Block, after: list[Any]) -> Tensor | None:
-        """Runs the linear layers in the library's kernel, each with the ReLU that follows
-        it, and the first with the sums too."""
-        steps = _steps_of(self.nn)
-        if not (steps and is_eager(x) and _fits(steps[0], x)):
-            return None
-        steps, h, summed = [*steps, *after], x, False
-        if block.sampled is not None or needs_gradient(self.eps):
-            h, summed = self._sums(x, x, block), True
-        while steps:
-            step = steps.pop(0)
-            if summed and not _fits(step, h):
-                h = step(h)
-                continue
-            check_width(h, step.weight)
-            relu = bool(steps) and type(steps[0]) is torch.nn.ReLU and not is_hooked(steps[0])
-            del steps[:relu]
-            if summed:
-                h = dense(h, step.weight, step.bias, relu)
-                continue
-            own = (1 + self.eps.detach().float()).expand(block.edges.num_dst)
-            operands = h, None, None, step.weight, step.bias
-            h, summed = sage_layer(block.edges, "sum", *operands, relu, 0.0, own_weights=own), True
-        return h
 
 
 class Perceptron(torch.nn.Module):
@@ -106,13 +77,46 @@ class Perceptron(torch.nn.Module):
         return x
 
 
-def _steps_of(nn: Any) -> list[Any]:
-    """What the module calls in turn, if that is known to be all that it does; otherwise itself."""
-    if is_hooked(nn) or type(nn) not in (Perceptron, torch.nn.Sequential):
-        return [nn]
-    steps = nn.steps() if type(nn) is Perceptron else nn
-    return [step for step in steps if type(step) is not torch.nn.Identity or is_hooked(step)]
+def run_steps(steps: list[Any], h: Tensor, block: Block) -> Tensor:
+    """Gives each run of sums, plain linear layers and ReLUs to the library's kernels as a whole."""
+    steps = [step for step in steps if not _does_nothing(step)]
+    at = 0
+    while at < len(steps):
+        stages, parameters, end = _fusable_run(steps, at, h, block)
+        if stages:
+            h, at = linear_stack(block.edges, h, stages, parameters), end
+        else:
+            step, at = steps[at], at + 1
+            h = step._sums(h, h, block) if isinstance(step, GINConv) else step(h)
+    return h
 
 
-def _fits(step: Any, x: Tensor) -> bool:
-    return is_plain(step) and can_fuse("sum", x, step.weight)
+def _fusable_run(
+    steps: list[Any], at: int, h: Any, block: Block
+) -> tuple[list[Stage], list[Any], int]:
+    """The stages that start at that step, their parameters, and the step after them."""
+    stages: list[Stage] = []
+    parameters: list[Any] = []
+    padded: list[Any] = [*steps, None, None]
+    edges = block.edges
+    is_whole = block.sampled is None and edges.num_src == edges.num_dst
+    while isinstance(h, Tensor):
+        sums = isinstance(padded[at], GINConv)
+        layer, after = padded[at + sums : at + sums + 2]
+        if not is_plain(layer):
+            break
+        weight, eps = layer.weight, padded[at].eps if sums else None
+        fits = is_eager(h, weight) and can_fuse("sum", h, weight)
+        if not fits or (sums and (not is_whole or needs_gradient(eps))):
+            break
+        check_width(parameters[-2].T if parameters else h, weight)
+        relu = type(after) is torch.nn.ReLU and not is_hooked(after)
+        stages.append(Stage(None if eps is None else 1 + eps.item(), relu))
+        parameters += weight, layer.bias
+        at += sums + 1 + relu
+    return stages, parameters, at
+
+
+def _does_nothing(step: Any) -> bool:
+    is_idle = type(step) is torch.nn.Dropout and not (step.training and step.p)
+    return (is_idle or type(step) is torch.nn.Identity) and not is_hooked(step)

@@ -17,10 +17,11 @@ from edgewise.nn.attention import GATConv, GATv2Conv
 from edgewise.nn.base import is_hooked, reset
 from edgewise.nn.blocks import Blocks, Hops, cut_by_layer, hops_of
 from edgewise.nn.gcn import GCNConv
-from edgewise.nn.gin import GINConv, Perceptron
+from edgewise.nn.gin import GINConv, Perceptron, run_steps
 from edgewise.nn.hetero import ByType, check_relation, join_by_destination, of_type, share_of
 from edgewise.nn.inputs import TableRows, block_of, features_of
 from edgewise.nn.sage import SAGEConv
+from edgewise.ops.bridge import is_eager
 from edgewise.parts import EdgeType
 
 Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]
@@ -153,12 +154,18 @@ class BasicGNN(torch.nn.Module):
         per_edge = {} if per_edge is None else self._keyed(per_edge, EDGE_TYPE)
         wholes = self._whole_blocks(graph, h, per_edge)
         hops = self._hops(graph, num_sampled_nodes_per_hop, num_sampled_edges_per_hop)
+        if hops is None and (out := self._at_once(h, wholes)) is not None:
+            return out
         outputs = []
         for layer, blocks in enumerate(cut_by_layer(wholes, hops, self.num_layers)):
             outputs.append(self._layer(layer, h, blocks, per_edge))
             h = outputs[-1]
         result = {name: self._join(name, [out[name] for out in outputs]) for name in h}
         return result if self.is_typed else result[NODE_TYPE]
+
+    def _at_once(self, x: _Rows, blocks: Blocks) -> Tensor | None:
+        """The model's result on a whole graph, if it has a quicker way than layer by layer."""
+        return None
 
     def _keyed(self, value: Any, sole_key: Any) -> Mapping[Any, Any]:
         """An argument as a dict by type, which it is already for a typed model."""
@@ -214,7 +221,7 @@ class BasicGNN(torch.nn.Module):
         for key, block in blocks.items():
             conv, out = of_type(self.convs[layer], key), None
             # A subclass of a layer may have its own forward.
-            fusable = type(conv) in (SAGEConv, GCNConv, GINConv) and key not in per_edge
+            fusable = type(conv) in (SAGEConv, GCNConv) and key not in per_edge
             if fusable and key[0] == key[2]:
                 finishes = activated and len(blocks) == 1 and self._is_plain_relu(layer, key[2])
                 dropout = self.dropout.p if finishes and self.dropout.training else 0.0
@@ -243,9 +250,12 @@ class BasicGNN(torch.nn.Module):
             and not any(is_hooked(module) for module in (norm, self.dropout, act))
         )
 
-    def _activate(self, layer: int, node_type: str, out: Tensor) -> Tensor:
+    def _steps_after(self, layer: int, node_type: str) -> tuple[Any, ...]:
         act, norm = of_type(self.act, node_type), of_type(self.norms[layer], node_type)
-        for step in (act, norm, self.dropout) if self.act_first else (norm, act, self.dropout):
+        return (act, norm, self.dropout) if self.act_first else (norm, act, self.dropout)
+
+    def _activate(self, layer: int, node_type: str, out: Tensor) -> Tensor:
+        for step in self._steps_after(layer, node_type):
             out = step(out)
         return out
 
@@ -303,6 +313,18 @@ class GIN(BasicGNN):
             Perceptron(_one_width(in_channels), out_channels, self.act, self.act_first, between),
             **kwargs,
         )
+
+    def _at_once(self, x: _Rows, blocks: Blocks) -> Tensor | None:
+        h = None if self.is_typed or self.jk_mode else x[NODE_TYPE]
+        if not (isinstance(h, Tensor) and is_eager(h)):
+            return None
+        steps: list[Any] = []
+        for layer, conv in enumerate(self.convs):
+            if type(conv) is not GINConv or is_hooked(conv):
+                return None
+            steps += self._steps_after(layer - 1, NODE_TYPE) if layer else ()
+            steps += conv.steps()
+        return run_steps(steps, h, blocks[EDGE_TYPE])
 
 
 class BatchNorm(torch.nn.Module):

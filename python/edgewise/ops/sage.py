@@ -85,7 +85,8 @@ def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tupl
     of_sources, of_roots, *_, of_bias = ctx.needs_input_grad[5:12]
     grad_sources = grad_roots = grad_weight = grad_bias = None
     if grad is not None:
-        grad_weight, grad_bias, through_weight = linear_gradients(
+        differentiate = _composed_linear_backward if torch.is_grad_enabled() else _linear_backward
+        grad_weight, grad_bias, through_weight = differentiate(
             grad, relu_out, ctx.scale, inputs, weight, of_sources or of_roots
         )
         grad_inputs = through_weight if grad_inputs is None else grad_inputs + through_weight
@@ -111,12 +112,6 @@ def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tupl
         grad_bias if of_bias else None,
     )
     return *NO_GRADIENTS, *tensors, None, None, None, None, None
-
-
-def linear_gradients(*args: Any) -> Any:
-    """ew_linear_backward of include/edgewise/kernels.h, in a form that can be differentiated again
-    if that may be asked."""
-    return (_composed_linear_backward if torch.is_grad_enabled() else _linear_backward)(*args)
 
 
 def _composed_linear_backward(

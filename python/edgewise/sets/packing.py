@@ -77,6 +77,6 @@ def _bytes_in(graph: Graph | GraphParts) -> int:
     """Roughly: it leaves out text."""
     nodes, relations, columns = to_parts(graph) if isinstance(graph, Graph) else graph
     edges = sum(_core.adjacency_csc(relation[4])[1].shape[0] for relation in relations)
-    groups = [columns, *(part[-2] for part in (*nodes, *relations))]
+    groups = [columns, *(part[3] for part in nodes), *(part[5] for part in relations)]
     values = sum(column[2].nbytes for group in groups for column in group)
     return int(8 * (edges + sum(part[1] for part in nodes)) + values)
