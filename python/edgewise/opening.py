@@ -20,3 +20,10 @@ def open(path: Path) -> Graph | Any:
     if is_set(parts):
         return from_store(parts, path)
     return from_parts(parts) if file is None else remember(from_parts(parts), file)
+
+
+def open_one(path: Path) -> Graph:
+    """For the commands that work on a single graph."""
+    if not isinstance(graph := open(path), Graph):
+        raise ValueError(f"{path} holds a set of graphs: train on it with edgewise.DataLoader")
+    return graph

@@ -147,6 +147,20 @@ def test_an_empty_column_of_another_shape_is_accepted():
     assert ew.Batch.from_data_list([lone, pair]).edge_attr.tolist() == [[1, 1, 1]]
 
 
+def test_a_missing_relation_has_no_edges():
+    lone, pair = (
+        Data(x=torch.ones(1, 1)),
+        Data(torch.ones(2, 1), torch.tensor([[0], [1]]), torch.ones(1)),
+    )
+    batch = ew.Batch.from_data_list([lone, pair, lone])
+    assert (batch.edge_index.tolist(), batch.edge_attr.tolist()) == ([[1], [2]], [1])
+    first, second = shops(2, seed=1)
+    del first[BUYS].edge_label_index, second[BUYS].edge_label_index, first[BUYS], second[KNOWS]
+    batch = ew.Batch.from_data_list([first, second])
+    assert batch.ptr_of(BUYS).tolist() == [0, 0, second.num_edges]
+    assert batch.ptr_of(KNOWS).tolist() == [0, first.num_edges, first.num_edges]
+
+
 def test_node_labels_of_a_graph_with_one_node():
     items = [Data(x=torch.ones(n, 1), y=torch.arange(n)) for n in (1, 3)]
     assert ew.GraphSet(items).to_batch().ndata["y"].tolist() == [0, 0, 1, 2]

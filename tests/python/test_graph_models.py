@@ -80,3 +80,19 @@ def test_a_whole_gin_has_pygs_first_and_second_derivatives(options, twice):
             loss = torch.autograd.grad(loss, x, create_graph=True)[0].square().sum()
         results.append([loss, *torch.autograd.grad(loss, [x, *model.parameters()])])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+def test_a_model_of_batches_is_not_compiled_for_each():
+    model, compilations = ew.nn.GIN(3, 8, 2), []
+
+    def run(batch):
+        return ew.nn.global_add_pool(model(batch), batch)
+
+    def backend(module, inputs):
+        compilations.append(module)
+        return module
+
+    compiled = torch.compile(run, backend=backend, fullgraph=True)
+    for batch in ew.DataLoader(molecules(60), 10):
+        torch.testing.assert_close(compiled(batch), run(batch))
+    assert len(compilations) <= 3  # PyTorch takes each size as fixed until it changes

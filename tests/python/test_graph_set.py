@@ -5,8 +5,10 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from typer.testing import CliRunner
 
 import edgewise as ew
+from edgewise.cli import app
 from edgewise.sets import packing
 from set_cases import assert_same_graph, molecules, path_graph, shops
 
@@ -108,3 +110,10 @@ def test_one_graph_is_not_a_set(tmp_path):
         ew.GraphSet.open(tmp_path / "one.ew")
     with pytest.raises(TypeError, match="not one Graph"):
         ew.GraphSet(path_graph(2))
+
+
+def test_the_commands_know_a_set(numbered, tmp_path):
+    numbered.save(store := str(tmp_path / "set.ew"))
+    assert "10 graphs, 13 nodes, 6 edges" in CliRunner().invoke(app, ["info", store]).output
+    result = CliRunner().invoke(app, ["train", store, str(tmp_path / "run")])
+    assert "holds a set of graphs" in str(result.exception)

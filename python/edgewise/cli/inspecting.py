@@ -23,9 +23,12 @@ def info(
     ] = None,
 ) -> None:
     """Show a store's types, counts, columns and degrees."""
-    graph = edgewise.open(store)
+    graph, graphs = edgewise.open(store), {}
+    if isinstance(graph, edgewise.GraphSet):
+        graph, graphs = graph._union.graph, {"num_graphs": len(graph)}
     about: dict[str, Any] = {
         "bytes": store.stat().st_size,
+        **graphs,
         "num_nodes": graph.num_nodes,
         "num_edges": graph.num_edges,
         "node_types": [_describe_nodes(nodes) for nodes in graph.node_sets.values()],
@@ -40,7 +43,8 @@ def info(
     if as_json:
         print(json.dumps(about, indent=2))
         return
-    sizes = count_of(graph.num_nodes, "node"), count_of(graph.num_edges, "edge")
+    nouns = (noun for noun in ("graph", "node", "edge") if f"num_{noun}s" in about)
+    sizes = [count_of(about[f"num_{noun}s"], noun) for noun in nouns]
     print(f"{store}: {', '.join(sizes)}, {count_of(about['bytes'], 'byte')}")
     for nodes in about["node_types"]:
         print(f"Nodes {nodes['name']}: {nodes['num_nodes']:,}, with {nodes['ids']} ids")

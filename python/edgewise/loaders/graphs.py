@@ -19,7 +19,7 @@ from edgewise.loaders.base import Loader, Position
 from edgewise.loaders.batches import Field, FieldKind, LazyColumn, reporting
 from edgewise.sets.batch import Batch
 from edgewise.sets.graph_set import GraphSet
-from edgewise.sets.items import key_names
+from edgewise.sets.items import excluded, key_names
 from edgewise.sets.selection import as_vector
 from edgewise.sets.union import BOUNDS, Union
 
@@ -57,7 +57,7 @@ class DataLoader(Loader):
         transform: Callable[[Any], Any] | None = None,
     ):
         self.dataset, self.roles = dataset, roles
-        self.follow_batch, self.exclude_keys = key_names(follow_batch), key_names(exclude_keys)
+        self.follow_batch, self.exclude_keys = key_names(follow_batch), excluded(exclude_keys)
         given = {"nodes": max_nodes, "edges": max_edges}
         self._caps = {what: operator.index(cap) for what, cap in given.items() if cap is not None}
         for what, cap in self._caps.items():

@@ -15,7 +15,7 @@ from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, Path
 from edgewise.ids import Ids
 from edgewise.parts import NodeSet
-from edgewise.sets.items import IDS, as_graph, columns_of, key_names, owners_of
+from edgewise.sets.items import IDS, as_graph, columns_of, excluded, key_names, owners_of
 from edgewise.sets.packing import read
 from edgewise.sets.selection import choose, choose_one, is_single
 from edgewise.sets.union import Union
@@ -58,7 +58,7 @@ class Batch(Graph):
         items = list(data_list)
         if not items:
             raise ValueError("a batch needs at least one graph")
-        exclude = key_names(exclude_keys)
+        exclude = excluded(exclude_keys)
         graphs = read(items, roles, exclude)
         batch = Batch.of(Union.join(graphs))
         batch._follow(key_names(follow_batch))
@@ -86,6 +86,10 @@ class Batch(Graph):
             _scalars=union.scalars,
             _joined=tuple(graph.gdata.raw),
         )
+        for _, columns in owners_of(graph):
+            for column in columns.raw.values():
+                if column.kind != Kind.TEXT:
+                    column.read()  # a compiled model cannot call C to make it a tensor
         for row, nodes in enumerate(graph.node_sets.values()):
             ptr = batch._row(row)
             member = members[row] if members else _core.set_membership(ptr)

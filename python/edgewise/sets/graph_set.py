@@ -16,7 +16,7 @@ from edgewise.errors import StoreError
 from edgewise.graph import Graph, Path
 from edgewise.parts import EdgeType
 from edgewise.sets.batch import Batch
-from edgewise.sets.items import key_names, owners_of
+from edgewise.sets.items import excluded, owners_of
 from edgewise.sets.packing import pack
 from edgewise.sets.selection import Selection, as_vector
 from edgewise.sets.union import Union, is_set
@@ -54,7 +54,7 @@ class GraphSet(Selection):
             graphs = [graphs]
         elif isinstance(graphs, Graph) or hasattr(graphs, "edge_stores"):
             raise TypeError(f"expected an iterable of graphs, not one {type(graphs).__name__}")
-        exclude = key_names(exclude_keys)
+        exclude = excluded(exclude_keys)
         self._union = pack(_unpacked(graphs, exclude, folder), roles, exclude, folder)
 
     @staticmethod

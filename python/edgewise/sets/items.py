@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from edgewise.adjacency import Adjacency
 from edgewise.columns import Column, Columns, Kind, node_index
 from edgewise.conversions.pyg import from_pyg
 from edgewise.conversions.roles import Owner, Role, Roles
 from edgewise.errors import NotFoundError
-from edgewise.graph import Graph, to_parts
+from edgewise.graph import Graph, edge_columns, to_parts
+from edgewise.parts import EdgeType, Relation
 
 if TYPE_CHECKING:
     from edgewise._core import GraphParts
@@ -81,6 +83,26 @@ def settle_labels(converted: Sequence[tuple[Graph, Any]]) -> None:
                 graph.ndata.raw["y"] = graph.gdata.raw.pop("y")
 
 
+def fill_relations(items: Sequence[Any]) -> list[Any]:
+    """Gives each graph, with no edges, the relations that only others have."""
+    graphs = [item for item in items if isinstance(item, Graph)]
+    known = {key: relation for graph in graphs for key, relation in graph.relations.items()}
+    return [_with_relations(item, known) if isinstance(item, Graph) else item for item in items]
+
+
+def _with_relations(graph: Graph, known: dict[EdgeType, Relation]) -> Graph:
+    if len(graph.relations) == len(known):
+        return graph
+    twin, none = graph.copy(), np.empty(0, np.int64)
+    for key, like in known.items():
+        if key in twin.relations or not {*key[::2]} <= {*twin.node_sets}:
+            continue
+        adjacency = Adjacency.from_coo(none, none, *(twin[end].num_nodes for end in key[::2]))
+        data = edge_columns(key, 0).with_columns(dict.fromkeys(like.data.raw, Column.of(none)))
+        twin.relations[key] = Relation(key, adjacency, data, like.reverse_type)
+    return twin
+
+
 def parts_like(model: Graph, graph: Graph, number: int) -> GraphParts:
     """The graph as the C library takes it, with its types and columns in the model's order."""
     if _names(graph) != _names(model):
@@ -126,6 +148,12 @@ def _spelled(owner: Owner) -> str:
     if owner is None:
         return "the whole graph"
     return f"{'node type' if isinstance(owner, str) else 'relation'} {owner!r}"
+
+
+def excluded(names: Iterable[str] | None) -> tuple[str, ...]:
+    if "edge_index" in (names := key_names(names)):
+        raise ValueError("exclude_keys can name columns, but not edge_index")
+    return names
 
 
 def key_names(names: Iterable[str] | None) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from edgewise.columns import Column, Kind
 from edgewise.conversions.roles import Owner
 from edgewise.graph import Graph, Path, from_parts
 from edgewise.ids import Ids
-from edgewise.sets.items import IDS, owners_of, parts_like
+from edgewise.sets.items import IDS, fill_relations, owners_of, parts_like
 
 if TYPE_CHECKING:
     from edgewise._core import Array, GraphParts
@@ -57,6 +57,7 @@ class Union:
     ) -> Union:
         """Of graphs and of other unions. Parts, which do not come first, are laid out like the
         first item already. Errors count graphs from `first`."""
+        items = fill_relations(items)
         model = items[0].graph if isinstance(items[0], Union) else items[0]
         assert isinstance(model, Graph)
         parts, number = [], first

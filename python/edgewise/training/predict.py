@@ -11,6 +11,7 @@ import numpy as np
 
 import edgewise
 from edgewise.graph import Graph
+from edgewise.opening import open_one
 from edgewise.training.blocks import Rows
 from edgewise.training.drafts import check_writable
 from edgewise.training.features import Features
@@ -42,7 +43,7 @@ def predict(
         raise ValueError("a model of one layer has no hidden layer to take embeddings from")
     # The settings check it, and that the run predicts links.
     settings = run.settings if top_k is None else dataclasses.replace(run.settings, top_k=top_k)
-    graph = edgewise.open(store)
+    graph = open_one(store)
     check_store(graph)
     graph = named_as(graph, run.edge_types)
     inputs = _inputs(run, graph, display)

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 import edgewise
+from edgewise.opening import open_one
 from edgewise.training.drafts import check_writable
 from edgewise.training.fitting import find_device, fit
 from edgewise.training.link_task import LinkTask
@@ -25,7 +26,7 @@ from edgewise.training.vectors import table_of
 def train(store: Path, folder: Path, settings: Settings, display: Display) -> None:
     find_device(settings.device)
     check_run_target(folder)
-    graph = edgewise.open(store)
+    graph = open_one(store)
     check_store(graph)
     task: Task = (LinkTask if settings.task == "link" else NodeTask)(graph, settings)
     torch.manual_seed(settings.seed)
