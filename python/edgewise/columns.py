@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 _DECLARED_TYPE = re.compile(
-    r"(?is)(.+):(bool|boolean|byte|short|int|long|float|double|string|date|datetime)"
+    r"(?is)(.+):(bool|boolean|byte|short|int(?:32|64)?|long|float|double|string|date|datetime)"
     r"(\((single|set)\))?(\[\])?"
 )
 

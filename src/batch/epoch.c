@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "batch/gather.h"
 #include "batch/prefetch.h"
 #include "graph/columns.h"
 #include "sample/sampler.h"
@@ -40,7 +41,7 @@ static ew_status set_numbers(ew_columns *columns, const char *name, const ew_arr
 static ew_status add_edge_ids(ew_relation *part, const ew_column **ids, ew_error *error) {
     if (ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, NULL) == EW_OK) return EW_OK;
     EWI_SCOPED_ARRAY(values);
-    EWI_TRY(ew_gather_edge_ids(part->drawn_from, &part->origin, &values, error));
+    EWI_TRY(ewi_gather_edge_ids(part->drawn_from, &part->origin, &values, error));
     EWI_TRY(set_numbers(&part->columns, EDGE_IDS_NAME, &values, error));
     return ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, error);
 }

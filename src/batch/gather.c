@@ -1,4 +1,4 @@
-#include "edgewise/batch.h"
+#include "batch/gather.h"
 
 #include "base/parallel.h"
 #include "graph/adjacency.h"
@@ -60,7 +60,6 @@ static void gather_piece(void *context, int64_t begin, int64_t end, int thread) 
 static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype dtype,
                            const char *missing, ew_array *gathered, ew_error *error) {
     if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to gather from needs rows");
-    if (!missing) EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
     EWI_TRY(ew_array_check(table, error));
     ew_array model = *table;
     model.dtype = dtype;
@@ -76,6 +75,7 @@ static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype
 
 ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
                     ew_error *error) {
+    if (table->ndim) EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
     return gather_as(table, rows, table->dtype, NULL, gathered, error);
 }
 
@@ -94,12 +94,17 @@ ew_status ew_gather_or(const ew_array *table, const ew_array *rows, const ew_arr
     return gather_as(table, rows, table->dtype, filler.data, gathered, error);
 }
 
-ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions, ew_array *edge_ids,
-                             ew_error *error) {
-    const ew_csc *csc = adjacency ? ew_adjacency_csc(adjacency) : &(ew_csc){.num_edges = INT64_MAX};
-    if (ewi_present(&csc->edge_ids))
-        return gather_as(&csc->edge_ids, positions, EW_INT64, NULL, edge_ids, error);
-    EWI_TRY(ewi_check_numbers(positions, csc->num_edges, "position", error));
+ew_status ewi_gather_edge_ids(const ew_adjacency *adjacency, const ew_array *positions,
+                              ew_array *edge_ids, ew_error *error) {
+    if (adjacency && ewi_present(&adjacency->csc.edge_ids))
+        return gather_as(&adjacency->csc.edge_ids, positions, EW_INT64, NULL, edge_ids, error);
     *edge_ids = ew_array_retain(positions);
     return EW_OK;
+}
+
+ew_status ew_gather_edge_ids(ew_adjacency *adjacency, const ew_array *positions, ew_array *edge_ids,
+                             ew_error *error) {
+    EWI_TRY(ewi_check_numbers(positions, adjacency ? adjacency->csc.num_edges : INT64_MAX,
+                              "position", error));
+    return ewi_gather_edge_ids(adjacency, positions, edge_ids, error);
 }

@@ -155,19 +155,14 @@ class LinkNeighborLoader(Loader):
             relation.attach(edge_label_time=self._times[chosen].repeat(-(-pairs // count))[:pairs])
         self._neighborhood.mark(batch)
         if self._times is None and relation.drawn_from is not None:
-            self._mark_hidden(batch, src.n_id[index[0]], dst.n_id[index[1]])
+            self._mark_hidden(batch, (src.n_id, dst.n_id), index.clone())
 
-    def _mark_hidden(self, batch: Graph, src: Tensor, dst: Tensor) -> None:
+    def _mark_hidden(self, batch: Graph, nodes: tuple[Tensor, Tensor], index: Tensor) -> None:
         for edge_type, flags in self._hides.items():
-            relation, ways = (
-                batch.relations[edge_type],
-                {_HIDE_LINKS: (src, dst), _HIDE_REVERSES: (dst, src)},
-            )
-            origin = relation.drawn_from
-            hidden = HiddenEdges(
-                origin.relation.adjacency, *(ways[way] for way in ways if way & flags)
-            )
-            relation.drawn_from = origin._replace(hidden=hidden)
+            relation = batch.relations[edge_type]
+            ways = [step for flag, step in ((_HIDE_LINKS, 1), (_HIDE_REVERSES, -1)) if flag & flags]
+            hidden = HiddenEdges(relation.drawn_from.relation.adjacency, nodes, index, ways)
+            relation.drawn_from = relation.drawn_from._replace(hidden=hidden)
 
     def _settings(self) -> dict[str, Any]:
         return {

@@ -21,13 +21,17 @@ if TYPE_CHECKING:
 class HiddenEdges:
     """The edges of an adjacency that join some pairs of nodes. They are found on first use."""
 
-    def __init__(self, adjacency: Adjacency, *pairs: Any):
-        """Each of `pairs` is the sources and the destinations."""
-        self._adjacency, self._pairs = adjacency, pairs
+    def __init__(
+        self, adjacency: Adjacency, nodes: tuple[Tensor, Tensor], index: Tensor, ways: list[int]
+    ):
+        """The pairs are `nodes[0][index[0]]` and `nodes[1][index[1]]`: as they are for the way 1,
+        and reversed for -1."""
+        self._adjacency, self._nodes, self._index, self._ways = adjacency, nodes, index, ways
 
     @functools.cached_property
     def _edges(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        ends = np.concatenate([[to_numpy(end) for end in pairs] for pairs in self._pairs], axis=1)
+        pairs = [to_numpy(self._nodes[side][self._index[side]]) for side in (0, 1)]
+        ends = np.concatenate([pairs[::way] for way in self._ways], axis=1)
         dst, src = np.divmod(np.unique(ends[1] << 32 | ends[0]), 1 << 32)
         pair, edge_ids = self._adjacency.find(src, dst)
         return src[pair], dst[pair], edge_ids
