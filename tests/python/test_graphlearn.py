@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import multiprocessing
+import pickle
 import subprocess
 import sys
 
@@ -319,3 +320,41 @@ def test_columns_of_any_type_are_attributes():
 def test_a_wrong_call_is_named(call, message, tmp_path):
     with pytest.raises((ValueError, NotImplementedError), match=message):
         call(shop(gl, tmp_path))
+
+
+def test_a_target_is_never_an_attribute():
+    for y in (torch.rand(2), torch.eye(2, dtype=torch.int64)):
+        g = gl.Graph(ew.Graph(np.array([[0], [1]]), ndata={"x": torch.ones(2, 3), "y": y}))
+        nodes = g.get_nodes("node", [0, 1])
+        assert nodes.float_attrs.shape == (2, 3) and nodes.int_attrs is None
+
+
+def test_a_used_graph_and_its_samplers_can_be_pickled(guide):
+    neighbors, negatives = guide.neighbor_sampler("e", 2, "topk"), guide.negative_sampler("e", 3)
+    samplers = neighbors, negatives, guide.node_sampler("v", batch_size=2), guide.edge_sampler("e")
+    samplers[2].get()
+    g, (neighbors, negatives, nodes, edges) = pickle.loads(pickle.dumps((guide, samplers)))
+    assert neighbors.get([1]).layer_nodes(1).ids.tolist() == [[3, 0]]
+    assert negatives.get([1]).graph is g
+    assert nodes.get().ids.tolist() == [0, 1] and edges.get().shape == (len(GUIDE),)
+
+
+def test_both_ends_of_sparse_edges_are_sparse(guide):
+    sampled = guide.neighbor_sampler("e", 0, "full").get([2, 3, 4]).layer_edges(1)
+    found = guide.get_edges("e", [2, 4, 4], [1, 1, 2], offsets=[1, 0, 2], shape=(3, 2))
+    for edges in (sampled, found):
+        assert [row.ids.tolist() for row in edges.src_nodes] == [[2], [], [4, 4]]
+        assert [row.ids.tolist() for row in edges.dst_nodes] == [[1], [], [1, 2]]
+
+
+def test_a_reverse_has_graph_learns_name_everywhere():
+    buys, back = ("user", "buys", "item"), ("item", "rev_buys", "user")
+    graph = ew.Graph(
+        {buys: ([0, 1], [0, 0]), back: ([0, 0], [0, 1])}, edata={back: {"weight": torch.ones(2)}}
+    )
+    graph[buys].reverse_type = back
+    g = gl.Graph(graph)
+    assert g.get_topology().get_src_type("buys_reverse") == "item"
+    assert g.get_nodes("item", [0]).get_out_degrees("buys_reverse").tolist() == [2]
+    assert g.get_edge_decoder("buys_reverse").weighted
+    assert [*g.get_edge_decoders(), *g.get_node_decoders()] == ["buys", "rev_buys", "user", "item"]

@@ -200,3 +200,9 @@ def test_a_type_without_attributes_comes_apart():
 
 def test_cora_is_one_batch(tmp_path):
     assert_same_batches(cora(tmp_path), 1)
+
+
+def test_a_collate_fn_that_is_set_later_is_used():
+    loader = ours.DataLoader([Data(x=torch.ones(1, 1))] * 3, batch_size=2)
+    loader.collate_fn = len
+    assert list(loader) == [2, 1]

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torch_geometric.loader as theirs
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 from torch_geometric.loader.utils import filter_data
 from torch_geometric.nn import GraphSAGE, to_hetero
 from torch_geometric.sampler import NegativeSampling, NumNeighbors
@@ -293,3 +293,18 @@ def test_pygs_graphsage_learns_cora(tmp_path):
             optimizer.step()
     right = model.eval()(data.x, data.edge_index).argmax(1) == data.y
     assert right[data.test_mask].float().mean() > 0.74
+
+
+def test_replacing_a_loaders_data_replaces_the_attributes():
+    edge_index = torch.tensor([[0], [1]])
+    loader = ours.NeighborLoader(Data(x=torch.zeros(2, 1), edge_index=edge_index), [1])
+    loader.data = Data(x=torch.ones(2, 1), edge_index=edge_index)
+    assert all(batch.x.all() for batch in loader)
+
+
+@pytest.mark.parametrize("key", ["a__to__b", ("a", "b")])
+def test_fanouts_take_pygs_other_names_for_a_relation(key):
+    data = HeteroData(a={"num_nodes": 3}, b={"num_nodes": 1})
+    data["a", "b"].edge_index = torch.tensor([[0, 1, 2], [0, 0, 0]])
+    [batch] = ours.NeighborLoader(data, {key: [2]}, "b")
+    assert batch.num_edges == 2

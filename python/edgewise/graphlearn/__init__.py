@@ -7,6 +7,7 @@ from edgewise.graphlearn.building import Mask, get_mask_type
 from edgewise.graphlearn.config import (
     CIRCULAR,
     REPLICATE,
+    left_out,
     set_default_float_attribute,
     set_default_int_attribute,
     set_default_label,
@@ -62,3 +63,5 @@ set_inter_threadnum = set_intra_threadnum = set_inner_threadnum = without_effect
 set_retry_times = set_sampler_retry_times = set_neg_sampler_retry_times = without_effect
 set_timeout = set_tracker_mode = set_storage_mode = set_rpc_message_max_size = without_effect
 set_datainit_batchsize = set_inmemory_queuesize = set_default_full_nbr_num = without_effect
+set_dataset_capacity = set_tape_capacity = set_field_delimiter = without_effect
+Dataset = IndexOption = KnnOption = left_out

@@ -66,7 +66,7 @@ class Catalog:
     """An edge type is its relation's name, or SRC:NAME:DST where relations share a name."""
 
     def __init__(self, graph: Graph):
-        self.graph = graph
+        self.graph, self._as_read = graph, graph.copy()
         self.node_tables = {name: NodeTable(nodes) for name, nodes in graph.node_sets.items()}
         uses = collections.Counter(key[1] for key in graph.relations)
         names = {key: key[1] if uses[key[1]] == 1 else ":".join(key) for key in graph.relations}
@@ -83,8 +83,14 @@ class Catalog:
         }
         self.undirected = [name for name, back in self._reverses.items() if name != back + REVERSE]
         ends = {name: EdgeInfo(t.src.name, t.dst.name) for name, t in self.edge_tables.items()}
-        self.topology = Topology(ends)
+        self.topology = Topology(
+            ends, {name + REVERSE: back for name, back in self._reverses.items()}
+        )
         self._populations: dict[Any, Population] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the indexes and copies in its tables, so a stored graph travels as its path."""
+        return Catalog, (self._as_read,)
 
     def nodes(self, name: str) -> NodeTable:
         if name not in self.node_tables:
@@ -93,8 +99,8 @@ class Catalog:
 
     def edges(self, name: str) -> EdgeTable:
         if name not in self.edge_tables:
-            name = self._reverses.get(str(name).removesuffix(REVERSE), name)
             self.topology.get_edge_info(name)
+            name = self.topology.listed_name(name)
         return self.edge_tables[name]
 
     def reverse_of(self, name: str) -> EdgeTable:

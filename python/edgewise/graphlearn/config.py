@@ -97,6 +97,12 @@ def without_effect(value: object) -> None:
     """It tunes Graph-Learn's own engine or its GSL, and has nothing to change here."""
 
 
+def left_out(*args: object, **kwargs: object) -> None:
+    raise NotImplementedError(
+        "there is no GSL, no subgraph sampler and no KNN search: use the other samplers"
+    )
+
+
 def positive(count: int, what: str) -> int:
     if operator.index(count) < 1:
         raise ValueError(f"{what} must be at least 1, not {count}")

@@ -13,9 +13,11 @@ import edgewise
 from edgewise.arrays import to_indices, to_numpy
 from edgewise.graphlearn.building import Mask, get_mask_type, mask_of
 from edgewise.graphlearn.catalog import Catalog, Sources
+from edgewise.graphlearn.config import left_out
 from edgewise.graphlearn.decoder import Decoder
 from edgewise.graphlearn.negatives import NegativeSampler, NonNeighborSampler, OutsideBatchSampler
 from edgewise.graphlearn.neighbors import NeighborSampler
+from edgewise.graphlearn.remaking import makes_sampler
 from edgewise.graphlearn.tables import gather_or
 from edgewise.graphlearn.topology import Topology
 from edgewise.graphlearn.traversal import NODE, TraversalSampler
@@ -127,22 +129,25 @@ class Graph:
         return self._loaded.undirected
 
     def is_directed(self, edge_type: str) -> bool:
-        self.get_topology().get_edge_info(edge_type)
-        return edge_type not in self.undirected_edges
+        topology = self.get_topology()
+        topology.get_edge_info(edge_type)
+        return topology.listed_name(edge_type) not in self.undirected_edges
+
+    def get_node_decoders(self) -> dict[str, Decoder]:
+        tables = self._loaded.node_tables if self._loaded else {}
+        given = {name: own.decoder for name, own in self._sources.nodes.items()}
+        return {name: table.decoder for name, table in tables.items()} | given
+
+    def get_edge_decoders(self) -> dict[str, Decoder]:
+        tables = self._loaded.edge_tables if self._loaded else {}
+        given = {key[1]: own.decoder for key, own in self._sources.with_reverses().items()}
+        return {name: table.decoder for name, table in tables.items()} | given
 
     def get_node_decoder(self, node_type: str) -> Decoder:
-        tables = self._loaded.node_tables if self._loaded else {}
-        return _decoder(
-            node_type, {name: own.decoder for name, own in self._sources.nodes.items()}, tables
-        )
+        return _decoder(node_type, self.get_node_decoders())
 
     def get_edge_decoder(self, edge_type: str) -> Decoder:
-        tables = self._loaded.edge_tables if self._loaded else {}
-        return _decoder(
-            edge_type,
-            {key[1]: own.decoder for key, own in self._sources.with_reverses().items()},
-            tables,
-        )
+        return _decoder(self.get_topology().listed_name(edge_type), self.get_edge_decoders())
 
     def out_degrees(self, ids: Any, edge_type: str) -> NDArray[Any]:
         """A flat array, with 0 for an unknown id."""
@@ -176,8 +181,9 @@ class Graph:
     ) -> Any:
         """`Edges` or `SparseEdges`. Without `edge_ids`, each is the first edge between its ends."""
         table = self._catalog.reverse_of(edge_type) if reverse else self._catalog.edges(edge_type)
-        dst = Nodes(self, table.dst, _own_ids(dst_ids, offsets, shape))
-        src = Nodes(self, table.src, _shaped_like(as_ids(src_ids), dst, "src_ids"))
+        dst = self.get_nodes(table.dst.name, dst_ids, offsets, shape)
+        src_ids = _shaped_like(as_ids(src_ids), dst, "src_ids")
+        src = self.get_nodes(table.src.name, src_ids, offsets, shape)
         given = (
             edge_ids
             if edge_ids is None
@@ -194,7 +200,7 @@ class Graph:
         if offsets is None:
             return Edges(self, table, table.name, (src, dst), find_ids)
         edges = SparseEdges(self, table, table.name, (src, dst), find_ids)
-        return edges.with_offsets(_counts(offsets, shape, dst.ids), tuple(shape))
+        return edges.with_offsets(dst.offsets, dst.dense_shape)
 
     def lookup_nodes(self, node_type: str, ids: Any) -> Values:
         """The properties of the ids, flattened."""
@@ -207,6 +213,7 @@ class Graph:
 
     # Samplers
 
+    @makes_sampler
     def node_sampler(
         self,
         t: str,
@@ -223,6 +230,7 @@ class Graph:
 
         return TraversalSampler(population, batch_size, strategy, wrap)
 
+    @makes_sampler
     def edge_sampler(
         self,
         edge_type: str,
@@ -239,6 +247,7 @@ class Graph:
 
         return TraversalSampler(population, batch_size, strategy, wrap)
 
+    @makes_sampler
     def neighbor_sampler(
         self,
         meta_path: str | Sequence[str],
@@ -248,6 +257,7 @@ class Graph:
         path = [meta_path] if isinstance(meta_path, str) else meta_path
         return NeighborSampler(self, [*map(self._catalog.edges, path)], expand_factor, strategy)
 
+    @makes_sampler
     def negative_sampler(
         self,
         object_type: str,
@@ -273,17 +283,14 @@ class Graph:
             return NonNeighborSampler(self, edges, expand_factor)
         return NegativeSampler(self, edges.dst, to_numpy(edges.in_degrees) > 0, expand_factor)
 
-    def V(self, *args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError("there is no GSL and no subgraph sampler: use the other samplers")
-
-    E = subgraph_sampler = V
+    V = E = subgraph_sampler = search = left_out
 
 
-def _decoder(name: str, given: dict[str, Decoder], tables: dict[str, Any]) -> Decoder:
-    if name not in given and name not in tables:
+def _decoder(name: str, decoders: dict[str, Decoder]) -> Decoder:
+    if name not in decoders:
         warnings.warn(f"there is no type {name!r}, so its decoder is empty", stacklevel=3)
         return Decoder()
-    return given[name] if name in given else tables[name].decoder
+    return decoders[name]
 
 
 def _own_ids(ids: Any, offsets: Any, shape: Any) -> NDArray[Any]:

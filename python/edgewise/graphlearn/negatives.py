@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edgewise import _core
 from edgewise.arrays import to_numpy
 from edgewise.graphlearn.config import positive, settings
+from edgewise.graphlearn.remaking import Sampler
 from edgewise.graphlearn.tables import EdgeTable, NodeTable
 from edgewise.graphlearn.values import Nodes
 from edgewise.ids import as_ids
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _ROUNDS = 16  # of rejection, after which the few that are left are drawn from what is allowed
 
 
-class NegativeSampler:
+class NegativeSampler(Sampler):
     """Draws rows of a node table in proportion to their weights."""
 
     def __init__(self, graph: Graph, table: NodeTable, weights: NDArray[Any], count: int):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from edgewise import _core
 from edgewise.arrays import to_numpy
 from edgewise.graphlearn.config import settings
+from edgewise.graphlearn.remaking import Sampler
 from edgewise.graphlearn.tables import EdgeTable, gather_or
 from edgewise.graphlearn.values import Edges, Layer, Layers, Nodes, SparseEdges, SparseNodes
 from edgewise.ids import as_ids
@@ -32,7 +33,7 @@ _STRATEGIES = {
 }
 
 
-class NeighborSampler:
+class NeighborSampler(Sampler):
     def __init__(
         self, graph: Graph, path: list[EdgeTable], expand_factor: int | Sequence[int], strategy: str
     ):
@@ -87,12 +88,14 @@ class NeighborSampler:
 
         def edges() -> Edges:
             repeats = counts if is_full else count
-            sources = Nodes(
+            sources = (SparseNodes if is_full else Nodes)(
                 graph,
                 table.src,
                 parents.ids.repeat(repeats).reshape(shape),
                 parents._rows.repeat(repeats),
             )
+            if isinstance(sources, SparseNodes):
+                sources.with_offsets(counts)
             made = (SparseEdges if is_full else Edges)(
                 graph, table, table.name, (sources, nodes), edge_ids
             )

@@ -131,6 +131,7 @@ def _by_property(data: Columns, features: str) -> dict[str, list[Column]]:
     times = [key for key, column in rest.items() if column.kind == Kind.TIME]
     if not found["timestamps"] and len(times) == 1 and len(rest[times[0]].shape) == 1:
         found["timestamps"] = [rest.pop(times[0])]
+    rest.pop("y", None)  # a target that `labels` cannot hold must not leak into the attributes
     for key in sorted(rest, key=lambda key: key != features):
         column = rest[key]
         if column.kind != Kind.CATEGORY and column.dtype != "bool" and _width(column):

@@ -11,16 +11,21 @@ class EdgeInfo(NamedTuple):
 
 
 class Topology:
-    def __init__(self, edge_types: dict[str, EdgeInfo]):
-        self._edge_types = edge_types
+    def __init__(self, edge_types: dict[str, EdgeInfo], aliases: dict[str, str] | None = None):
+        self._edge_types, self._aliases = edge_types, aliases or {}
+
+    def listed_name(self, edge_type: str) -> str:
+        return (
+            edge_type if edge_type in self._edge_types else self._aliases.get(edge_type, edge_type)
+        )
 
     def is_exist(self, edge_type: str) -> bool:
-        return edge_type in self._edge_types
+        return self.listed_name(edge_type) in self._edge_types
 
     def get_edge_info(self, edge_type: str) -> EdgeInfo:
-        if edge_type not in self._edge_types:
+        if not self.is_exist(edge_type):
             raise ValueError(f"there is no edge type {edge_type!r}, only {list(self._edge_types)}")
-        return self._edge_types[edge_type]
+        return self._edge_types[self.listed_name(edge_type)]
 
     def get_src_type(self, edge_type: str) -> str:
         return self.get_edge_info(edge_type).src_type

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgewise.graphlearn.config import positive, settings
+from edgewise.graphlearn.remaking import Sampler
 
 EDGE_SRC, EDGE_DST, NODE = range(3)
 _STRATEGIES = ("by_order", "shuffle", "random")
@@ -56,7 +57,7 @@ class Population:
         return ready[: end - first]
 
 
-class TraversalSampler:
+class TraversalSampler(Sampler):
     def __init__(
         self,
         population: Population,

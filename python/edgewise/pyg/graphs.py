@@ -71,6 +71,8 @@ class DataLoader(pyg.DataLoader):  # type: ignore[misc]
         is_list = type(dataset) in (list, tuple)
         if not (is_list or is_looked_up(dataset)) or not len(dataset):
             return None
+        if not isinstance(collater, _Collater):  # PyG's users set their own on a loader
+            return None
         items = list(dataset) if is_list else [dataset._data]
         if len(set(map(type, items))) > 1 or not is_graph(items[0]):
             return None

@@ -14,7 +14,7 @@ from edgewise.conversions.pyg import attached_to, parts_of, store_of
 from edgewise.graph import Graph
 from edgewise.loaders import links, neighbors
 from edgewise.pyg.sampler import NeighborSampler
-from edgewise.pyg.sources import Converter, source_of
+from edgewise.pyg.sources import Converter, DataSource, source_of
 from edgewise.pyg.threaded import Threaded
 
 _LINK_FIELDS = ("edge_label_index", "edge_label", "edge_label_time")
@@ -22,6 +22,7 @@ _LINK_FIELDS = ("edge_label_index", "edge_label", "edge_label_time")
 
 class _Neighborhoods(Threaded):
     _sampler: NeighborSampler
+    data: Any
     input_data: Any
     transform_sampler_output: Any
 
@@ -59,6 +60,8 @@ class _Neighborhoods(Threaded):
         return has_hook or super()._needs_torch()
 
     def _converter(self) -> Converter:
+        if isinstance(self._source, DataSource):
+            self._source.data = self.data  # which may have been replaced, for other attributes
         convert, drawing = super()._converter(), self._sampler.drawing
         is_disjoint = drawing["disjoint"] or drawing["time_attr"] is not None
         input_ids = self.input_data.input_id

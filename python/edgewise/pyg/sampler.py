@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch_geometric.sampler as pyg
+from torch_geometric.typing import EdgeTypeStr
 
 from edgewise.conversions.pyg import attached_to, topology_of
 from edgewise.graph import Graph
@@ -64,6 +65,8 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
         if isinstance(num_neighbors, pyg.NumNeighbors):
             types = self.source.graph.edge_types if self.source.is_typed else None
             num_neighbors = num_neighbors.get_values(types)
+        elif isinstance(num_neighbors, dict):
+            num_neighbors = {_as_triple(key): counts for key, counts in num_neighbors.items()}
         self.drawing: dict[str, Any] = {
             "num_neighbors": num_neighbors,
             "subgraph_type": getattr(subgraph_type, "value", subgraph_type)
@@ -167,6 +170,12 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
             return pyg.HeteroSamplerOutput(**given, metadata=metadata)
         only = {name: next(iter(by_type.values()), None) for name, by_type in fields.items()}
         return pyg.SamplerOutput(**only, metadata=metadata)
+
+
+def _as_triple(key: Any) -> Any:
+    """PyG also names a relation "src__name__dst", and by its ends alone if its name is "to"."""
+    is_pygs = key.count("__") == 2 if isinstance(key, str) else len(key) == 2
+    return EdgeTypeStr(key).to_tuple() if is_pygs else key
 
 
 def _link_key(edge_type: Any, negatives: Any) -> tuple[Any, ...]:
