@@ -326,7 +326,8 @@ def test_a_target_is_never_an_attribute():
     for y in (torch.rand(2), torch.eye(2, dtype=torch.int64)):
         g = gl.Graph(ew.Graph(np.array([[0], [1]]), ndata={"x": torch.ones(2, 3), "y": y}))
         nodes = g.get_nodes("node", [0, 1])
-        assert nodes.float_attrs.shape == (2, 3) and nodes.int_attrs is None
+        assert nodes.float_attrs.shape == (2, 3)
+        assert nodes.int_attrs is None
 
 
 def test_a_used_graph_and_its_samplers_can_be_pickled(guide):
@@ -336,7 +337,8 @@ def test_a_used_graph_and_its_samplers_can_be_pickled(guide):
     g, (neighbors, negatives, nodes, edges) = pickle.loads(pickle.dumps((guide, samplers)))
     assert neighbors.get([1]).layer_nodes(1).ids.tolist() == [[3, 0]]
     assert negatives.get([1]).graph is g
-    assert nodes.get().ids.tolist() == [0, 1] and edges.get().shape == (len(GUIDE),)
+    assert nodes.get().ids.tolist() == [0, 1]
+    assert edges.get().shape == (len(GUIDE),)
 
 
 def test_both_ends_of_sparse_edges_are_sparse(guide):
