@@ -30,6 +30,7 @@ typedef struct {
     int32_t *winners, *partial_winners;
     ewi_operand extra; /* laid out as lhs is */
     double slope;
+    bool streams; /* edges come in order, and the node tables stay in cache */
 } ewi_message_args;
 
 /* A softmax over each row's edges, or with `probabilities` its gradient. A hub's pieces are

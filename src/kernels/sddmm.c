@@ -30,10 +30,13 @@ static ew_status run(ew_adjacency *adjacency, ewi_messages *messages, ew_error *
                      NULL,
                      messages};
     int64_t source_bytes = bytes_by(messages, EWI_SOURCE_LIST);
-    /* In edge order the result is written front to back, but the node tables are read anywhere. */
-    if (ewi_present(&csc->edge_ids) &&
+    bool are_cached =
         source_bytes * csc->num_src + bytes_by(messages, EWI_TARGET_LIST) * csc->num_dst <=
-            2L * EWI_CACHED_TABLE_BYTES) {
+        2L * EWI_CACHED_TABLE_BYTES;
+    /* In edge order the result is written front to back, but the node tables are read anywhere.
+     * That is the better trade unless the result is a mere dot product. */
+    if (ewi_present(&csc->edge_ids) && (are_cached || messages->args.op != EW_DOT)) {
+        messages->args.streams = are_cached;
         EWI_SCOPED_ARRAY(edge_list);
         if (!adjacency->edge_list) {
             EWI_TRY(ew_adjacency_to_coo(adjacency, EW_INT32, &edge_list, error));

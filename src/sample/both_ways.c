@@ -27,8 +27,8 @@ static int64_t find_between(const ew_edge_order *order, int64_t node, int64_t ne
                             int64_t first, int64_t last) {
     const ew_csc *csc = &order->adjacency->csc;
     const int64_t *row = (const int64_t *)csc->offsets.data + node, *times = order->times.data;
-    for (int64_t at = row[0] + ewi_times_up_to(times + row[0], row[1] - row[0], last);
-         at-- > row[0] && times[at] >= first;)
+    int64_t latest = row[0] + ewi_times_up_to(times + row[0], row[1] - row[0], last) - 1;
+    for (int64_t at = latest; at >= row[0] && times[at] >= first; at--)
         if (((const int32_t *)csc->indices.data)[at] == neighbor) return ewi_edge_at(csc, at);
     return NO_EDGE;
 }

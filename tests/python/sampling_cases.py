@@ -1,6 +1,8 @@
 """Small typed graphs, and a plain checker of what a neighbour batch must be."""
 
 import collections
+import json
+import pickle
 
 import numpy as np
 import torch
@@ -59,6 +61,19 @@ def assert_distribution(outcomes, chances):
         *((counts[k], scale * chance) for k, chance in chances.items()), strict=True
     )
     assert chisquare(found, expected).pvalue > 1e-3
+
+
+def assert_repeatable(loader, contents, threads, tmp_path):
+    """`loader` makes one for a graph, and `contents` lists what its batches hold."""
+    shop().save(tmp_path / "g.ew")
+    threads(1)
+    expected, first = contents(loader(shop())), loader(shop())
+    threads(8)
+    assert contents(pickle.loads(pickle.dumps(loader(shop())))) == expected
+    next(iter(first))
+    resumed = loader(ew.open(tmp_path / "g.ew"))
+    resumed.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    assert contents(resumed) == expected[1:]
 
 
 def check_neighborhoods(g, batch, fanouts, deadlines=None, hidden=None, **options):

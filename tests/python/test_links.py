@@ -3,8 +3,6 @@
 import collections
 import datetime
 import itertools
-import json
-import pickle
 
 import numpy as np
 import pytest
@@ -22,6 +20,7 @@ from sampling_cases import (
     SOLD,
     STRATEGIES,
     assert_distribution,
+    assert_repeatable,
     check_neighborhoods,
     in_whole,
     pairs,
@@ -260,15 +259,7 @@ def test_link_batches_depend_on_no_thread_count_store_pickle_or_interruption(thr
     def contents(batches):
         return [(predicted(batch, BUYS), batch[BOUGHT].e_id.tolist()) for batch in batches]
 
-    shop().save(tmp_path / "g.ew")
-    threads(1)
-    expected, first = contents(loader(shop())), loader(shop())
-    threads(8)
-    assert contents(pickle.loads(pickle.dumps(loader(shop())))) == expected
-    next(iter(first))
-    resumed = loader(ew.open(tmp_path / "g.ew"))
-    resumed.load_state_dict(json.loads(json.dumps(first.state_dict())))
-    assert contents(resumed) == expected[1:]
+    assert_repeatable(loader, contents, threads, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """Neighbour sampling by type, weight and time, and the kinds of subgraph."""
 
 import itertools
-import json
-import pickle
 
 import numpy as np
 import pytest
@@ -18,6 +16,7 @@ from sampling_cases import (
     SOLD,
     STRATEGIES,
     assert_distribution,
+    assert_repeatable,
     check_neighborhoods,
     in_whole,
     pairs,
@@ -239,15 +238,7 @@ def test_batches_depend_on_no_thread_count_store_pickle_or_interruption(options,
     def contents(batches):
         return [[r.e_id.tolist() for r in batch.relations.values()] for batch in batches]
 
-    shop().save(tmp_path / "g.ew")
-    threads(1)
-    expected, first = contents(loader(shop())), loader(shop())
-    threads(8)
-    assert contents(pickle.loads(pickle.dumps(loader(shop())))) == expected
-    next(iter(first))
-    resumed = loader(ew.open(tmp_path / "g.ew"))
-    resumed.load_state_dict(json.loads(json.dumps(first.state_dict())))
-    assert contents(resumed) == expected[1:]
+    assert_repeatable(loader, contents, threads, tmp_path)
 
 
 @pytest.mark.parametrize(

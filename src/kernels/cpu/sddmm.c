@@ -18,8 +18,7 @@ EWI_INLINE void write_messages(const ewi_message_args *restrict args, const ewi_
     }
 }
 
-/* In edge order the tables are small and the result is written front to back, so the work is in
- * the instructions, and prefetching would only add to them. */
+/* When nothing misses the cache the work is in the instructions, and prefetching adds to them. */
 EWI_INLINE void write_in_order(const ewi_message_args *restrict args, const ewi_tile *restrict tile,
                                int op, int64_t vectors, bool is_long) {
     reader lhs = reader_of(args->lhs, tile, 0), rhs = reader_of(args->rhs, tile, 0);
@@ -73,7 +72,7 @@ EWI_INLINE void write_long_messages(const ewi_message_args *restrict args,
                                {now[0] + starts[0], &first_row, 0, spreads[0]},
                                {now[1] + starts[1], &first_row, 0, spreads[1]}};
             vec values[MOST_VECTORS];
-            EACH(line, 3 * ((STEP + PER_LINE - 1) / PER_LINE)) {
+            EACH(line, 3L * ((STEP + PER_LINE - 1) / PER_LINE)) {
                 __builtin_prefetch(later[line % 3] + starts[line % 3] + line / 3 * PER_LINE);
             }
             read_message(&source, op == EW_COPY_LHS ? COPIED : GENERAL, 0, (chunk){0, STEP - LANES},
@@ -153,7 +152,7 @@ void KERNEL(sddmm)(const ewi_message_args *args, const ewi_tile *tile) {
         write_dots(args, tile, false, vectors);
     } else if (args->op == EW_DOT) {
         WITH_VECTORS(vectors, UNROLLED_VECTORS, write_dots(args, tile, false, VECTORS))
-    } else if (!tile->count && !spreads) {
+    } else if (args->streams && !spreads) {
         if (copies) write_each_in_order(args, tile, EW_COPY_LHS);
         if (args->op == EW_ADD) write_each_in_order(args, tile, EW_ADD);
         if (args->op == EW_SUB) write_each_in_order(args, tile, EW_SUB);
