@@ -294,3 +294,28 @@ def serve(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield add
         server.shutdown()
+
+
+SETTINGS, MADE = {"sizes": [2, 3]}, []
+
+
+class Configured(Paths):
+    def process(self):
+        self.note("process")
+        MADE.extend(SETTINGS["sizes"])
+        return [path_graph(size, y=size) for size in SETTINGS["sizes"]]
+
+
+def test_a_global_that_process_reads_counts_unless_it_changes_it(tmp_path, monkeypatch):
+    assert Configured(tmp_path).y.tolist() == [2, 3]
+    MADE.append(9)
+    assert (Configured(tmp_path).y.tolist(), runs(tmp_path)) == ([2, 3], 1)
+    monkeypatch.setitem(SETTINGS, "sizes", [4])
+    assert (Configured(tmp_path).y.tolist(), runs(tmp_path)) == ([4], 2)
+
+
+def test_a_transform_that_is_set_later_reaches_the_loader(tmp_path):
+    dataset = Paths(tmp_path)
+    loader = ew.DataLoader(dataset, max_nodes=5)
+    dataset.transform = adding(10)
+    assert [batch.y.tolist() for batch in loader] == [[12, 13], [14]]

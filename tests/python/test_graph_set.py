@@ -117,3 +117,11 @@ def test_the_commands_know_a_set(numbered, tmp_path):
     assert "10 graphs, 13 nodes, 6 edges" in CliRunner().invoke(app, ["info", store]).output
     result = CliRunner().invoke(app, ["train", store, str(tmp_path / "run")])
     assert "holds a set of graphs" in str(result.exception)
+
+
+def test_a_set_is_changed_by_making_another(numbered):
+    with pytest.raises(AttributeError, match="'y' cannot be set"):
+        numbered.y = numbered.y + 5
+    batch = numbered.to_batch()
+    batch.y = batch.y + 5
+    assert int(ew.GraphSet(batch)[1].y) == 6

@@ -136,7 +136,7 @@ def test_the_command_line_imports_the_same_graph():
     user = gl.Graph(ew.open("plain.ew")).get_nodes("node", [7])
     assert (user.weights[0], user.labels[0]) == (0.25, 1)
     assert user.string_attrs.tolist() == [["a:-1:0.125:a:-1"]]
-    run("import table.ew --nodes u --id id:int64")
+    run("import table.ew --nodes u --id id")
     assert len(ew.open("table.ew").feature_names) == 2
 
 

@@ -157,11 +157,12 @@ class Dataset(Selection):
         options = {k: v for k, v in sorted(vars(self).items()) if k not in _OWN_ATTRIBUTES}
         steps = self.pre_filter, self.pre_transform, self.roles
 
-        def recipe() -> str:
-            return fingerprint(options, steps, fingerprint_of_method(self, "process"))
+        def recipe() -> tuple[str, dict[str, str]]:
+            code, variables = fingerprint_of_method(self, "process")
+            return fingerprint(options, steps, code), variables
 
         identity = fingerprint(type(self).__qualname__, options)
-        manifest = cache.describe(identity, recipe(), self._raw_files())
+        manifest = cache.describe(identity, *recipe(), self._raw_files())
         found = None if force else cache.find(manifest)
         if found is not None and self._open(found):
             return
@@ -176,7 +177,9 @@ class Dataset(Selection):
                     f"processed_file_names: {self.processed_paths}"
                 )
             # A step that keeps state, such as a counter, is still the same step afterwards.
-            manifest.recipes.append(recipe())
+            afterwards, variables = recipe()
+            manifest.recipes.append(afterwards)
+            manifest.settings = dict(manifest.settings.items() & variables.items())
         self._open(self._folder)
 
     def _is_whole(self) -> bool:
@@ -241,6 +244,11 @@ class Dataset(Selection):
     def _item(self, index: int) -> Any:
         graph = self.get(index)
         return graph if self.transform is None else self.transform(graph)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "y":  # not a property, which a subclass could not assign to
+            return (self.as_stored() or GraphSet(self, self.roles)).y
+        return object.__getattribute__(self, name)
 
     def _first(self) -> GraphSet:
         return GraphSet([self[0]], self.roles)

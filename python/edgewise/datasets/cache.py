@@ -29,6 +29,11 @@ class Manifest:
     recipes: list[str]  # fingerprints of the preprocessing; any one will do
     raw: dict[str, str]  # each file's SHA-256
     stamps: dict[str, list[int]]  # what shows without reading it that a file is still the same
+    settings: dict[str, str]  # fingerprints of the variables that processing reads and leaves alone
+
+    def serves(self, wanted: Manifest) -> bool:
+        has_settings = self.settings.items() <= wanted.settings.items()
+        return self.raw == wanted.raw and wanted.recipes[0] in self.recipes and has_settings
 
 
 class Cache:
@@ -51,10 +56,12 @@ class Cache:
         folders = (path for path in self.folder.glob(f"{_PREFIX}*") if path.is_dir())
         return {path: _read(_manifest_of(path)) for path in sorted(folders, reverse=True)}
 
-    def describe(self, options: str, recipe: str, files: dict[str, Path]) -> Manifest:
+    def describe(
+        self, options: str, recipe: str, settings: dict[str, str], files: dict[str, Path]
+    ) -> Manifest:
         """It reads only the raw files that no manifest shows to be unchanged."""
         known = [manifest for manifest in self.entries().values() if manifest]
-        described = Manifest(options, [recipe], {}, {})
+        described = Manifest(options, [recipe], {}, {}, settings)
         for name, path in files.items():
             about = path.stat()
             stamp = [about.st_ino, about.st_size, about.st_mtime_ns, about.st_ctime_ns]
@@ -66,7 +73,7 @@ class Cache:
 
     def find(self, wanted: Manifest) -> Path | None:
         for folder, found in self.entries().items():
-            if found and found.raw == wanted.raw and wanted.recipes[0] in found.recipes:
+            if found and found.serves(wanted):
                 if found.stamps != wanted.stamps:
                     found.stamps = wanted.stamps
                     with contextlib.suppress(OSError):  # it would only have saved time

@@ -5,9 +5,12 @@ A `repr` would not do: it shows neither a function's body nor what it closes ove
 
 from __future__ import annotations
 
+import argparse
 import contextlib
+import dataclasses
 import hashlib
 import inspect
+import json
 import sys
 import types
 from collections.abc import Iterator
@@ -17,6 +20,7 @@ from edgewise import _core
 from edgewise.arrays import is_tensor, to_array
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, type(...))
+_NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 _CONSTANT = (tuple, frozenset, type, types.CodeType, types.FunctionType, types.ModuleType)
 
 
@@ -24,18 +28,32 @@ def fingerprint(*values: Any) -> str:
     return _Walk().digest(values).hex()
 
 
-def fingerprint_of_method(instance: object, name: str) -> str:
+def fingerprint_of_method(instance: object, name: str) -> tuple[str, dict[str, str]]:
     """Of a method, of the others that it calls, and of the constants and callables that they read.
-    Lists and other objects are left out: there they are usually work in progress."""
-    return _Walk(constants_only=True).digest(_methods(type(instance), [name])).hex()
+    Then, apart, of each list, dict or record of plain values that they read, since that may be
+    work in progress as well as a setting."""
+    walk = _Walk(constants_only=True)
+    digest = walk.digest(_methods(type(instance), [name])).hex()
+    plain = {}
+    for place, value in enumerate(walk.variables):
+        with contextlib.suppress(TypeError, ValueError, RecursionError):
+            plain[str(place)] = fingerprint(json.dumps(value, default=_fields_of))
+    return digest, plain
+
+
+def _fields_of(value: Any) -> Any:
+    is_record = dataclasses.is_dataclass(value) or isinstance(value, _NAMESPACES)
+    if not is_record:
+        raise TypeError(f"{type(value).__name__} is not plain")
+    return vars(value)
 
 
 class _Walk:
     def __init__(self, constants_only: bool = False):
         self._constants_only = constants_only
-        self._seen: dict[
-            int, tuple[Any, bytes]
-        ] = {}  # with the value, so that its id is not reused
+        self.variables: list[Any] = []  # what that left out
+        # Each digest is kept with its value, so that the id is not reused.
+        self._seen: dict[int, tuple[Any, bytes]] = {}
 
     def digest(self, value: Any) -> bytes:
         if type(value) in _PLAIN:
@@ -50,6 +68,7 @@ class _Walk:
 
     def _parts(self, value: Any) -> list[Any]:
         if self._constants_only and not isinstance(value, _CONSTANT):
+            self.variables.append(value)
             return [_Walk().digest(value)] if callable(value) else []
         if type(value) in (tuple, list, set, frozenset):
             return list(value)

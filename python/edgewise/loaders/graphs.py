@@ -123,6 +123,9 @@ class DataLoader(Loader):
         batch._follow(self.follow_batch)
 
     def _start_pass(self, position: Position) -> Iterator[Any]:
+        if self._graphs is not None and getattr(self.dataset, "transform", None) is not None:
+            self._graphs, self._last_cuts = None, (None, None)  # it has been set since
+            self._costs = self._measure() if self._caps else None
         if self._graphs is not None:
             return super()._start_pass(position)
         return self._read_items(position, self._length(position.epoch))

@@ -94,6 +94,14 @@ class GraphSet(Selection):
             raise AttributeError(f"the graphs have no column {name!r}")
         return getattr(self._gathered(self._union.keeping(name.__eq__)).graph, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"a GraphSet cannot be changed, so {name!r} cannot be set: make another of "
+                "changed graphs, or of a changed to_batch()"
+            )
+        super().__setattr__(name, value)
+
     def metadata(self) -> tuple[list[str], list[EdgeType]]:
         """The node types and the relations, as typed models take them."""
         return self._union.graph.metadata()
