@@ -7,8 +7,8 @@
 
 enum {
     EWI_TILE_ROWS = 256,
-    EWI_TILE_EDGES = 2048,            /* a row with more is a hub */
-    EWI_CACHED_TABLE_BYTES = 8 << 20, /* below this, the order of reading a table hardly matters */
+    EWI_TILE_EDGES = 2048,             /* a row with more is a hub */
+    EWI_CACHED_TABLE_BYTES = 16 << 20, /* below this, the order of reading a table hardly matters */
 };
 
 /* Consecutive rows of the order, or one piece of a hub. */

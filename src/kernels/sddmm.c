@@ -32,7 +32,7 @@ static ew_status run(ew_adjacency *adjacency, ewi_messages *messages, ew_error *
     int64_t source_bytes = bytes_by(messages, EWI_SOURCE_LIST);
     bool are_cached =
         source_bytes * csc->num_src + bytes_by(messages, EWI_TARGET_LIST) * csc->num_dst <=
-        2L * EWI_CACHED_TABLE_BYTES;
+        EWI_CACHED_TABLE_BYTES;
     /* In edge order the result is written front to back, but the node tables are read anywhere.
      * That is the better trade unless the result is a mere dot product. */
     if (ewi_present(&csc->edge_ids) && (are_cached || messages->args.op != EW_DOT)) {

@@ -58,7 +58,7 @@ static void spmm_equals_plain_loops(void **state) {
 static void visiting_rows_by_community_changes_no_result(void **state) {
     (void)state;
     RANDOM_EDGES(edges, 40000, 40000, 90000);
-    RANDOM_MATRIX(x, 40000, 64, 1);
+    RANDOM_MATRIX(x, 40000, 112, 1);
     EWI_SCOPED_ARRAY(first);
     EWI_SCOPED_ARRAY(second);
     SUCCEEDS(ew_gspmm(edges.adjacency, EW_COPY_LHS, EW_MEAN, &x, NULL, &first, NULL, &error));

@@ -150,7 +150,7 @@ def test_hubs(width):
 
 
 def test_tables_too_large_for_the_cache():
-    g = ew.Graph(random_edges(9000, 9000, 20_000, hub=True), 9000)
+    g = ew.Graph(random_edges(17_000, 17_000, 20_000, hub=True), 17_000)
     for _ in range(2):  # the second time, rows go by community
         check_gspmm(g, "mul", "sum", ((130,), ()))
         check_gsddmm(g, "dot", "vu", ((130,), (130,)))
