@@ -169,9 +169,8 @@ typedef struct {
 /* A zeroed struct is an empty graph. The graph owns everything that it points to. */
 typedef struct {
     ew_node_set *node_sets;
-    int32_t num_node_sets;
     ew_relation *relations;
-    int32_t num_relations;
+    int32_t num_node_sets, num_relations;
     ew_columns columns; /* of the graph as a whole */
 } ew_graph;
 

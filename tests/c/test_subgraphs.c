@@ -3,7 +3,7 @@
 #include "edgewise/subgraphs.h"
 #include "edgewise/walks.h"
 
-#define SAMPLER(name) EWI_SCOPED(release_sampler) ew_sampler *name = NULL
+#define SAMPLER(name) EWI_SCOPED(release_sampler) ew_sampler *(name) = NULL
 #define GRAPH(name) EWI_SCOPED(ew_graph_release) ew_graph name = {0}
 
 /* A graph of one type whose last node has a third of the edges. */
