@@ -1,4 +1,4 @@
-"""Edgewise's side of the workloads in peers.py, through its public API and with default settings.
+"""Edgewise's side of the workloads, through its public API and with default settings.
 
     python ours.py edgewise GRAPH TASK... [--seed N] [--threads N]
 
@@ -19,8 +19,12 @@ import torch.nn.functional as F
 
 import edgewise as ew
 import graphs
+import peer_pyg
 import peers
-from peers import BATCH, FANOUT, HIDDEN, TRAIN_BATCHES, per_batch, per_call
+import timing
+import workloads
+from timing import per_batch, per_call
+from workloads import BATCH, FANOUT, HIDDEN, TRAIN_BATCHES
 
 # The loader works a few batches ahead, so a group has to be long enough for that not to count.
 LOADED_BATCHES = 100
@@ -49,7 +53,7 @@ def time_training(graph, seeds, fused=True):
     if not fused:  # a layer calls a linear module that has a hook, not its own kernel
         for conv in model.convs:
             conv.lin_l.register_forward_pre_hook(lambda *_: None)
-    step = peers.trainer(model, lambda b: F.cross_entropy(model(b), b.y[: b.batch_size]))
+    step = workloads.trainer(model, lambda b: F.cross_entropy(model(b), b.y[: b.batch_size]))
     return per_batch(loader_of(graph, seeds), step, TRAIN_BATCHES)
 
 
@@ -72,7 +76,7 @@ class Edgewise:
 
     def sizes(self):
         loader = loader_of(self.graph, self.g["train"])
-        yield "edgewise", peers.mean_sizes(loader, lambda b: (b.num_nodes, b.num_edges))
+        yield "edgewise", workloads.mean_sizes(loader, lambda b: (b.num_nodes, b.num_edges))
 
     def sample(self):
         yield (
@@ -95,24 +99,29 @@ class Edgewise:
         return per_batch(loader, operator.attrgetter(*STRUCTURE, "x", "y"), 4 * LOADED_BATCHES)
 
     def saint(self):
-        sizes, start = (peers.SAINT_ROOTS, peers.SAINT_STEPS, LOADED_BATCHES), time.perf_counter()
+        sizes, start = (
+            (workloads.SAINT_ROOTS, workloads.SAINT_STEPS, LOADED_BATCHES),
+            time.perf_counter(),
+        )
         loader = ew.GraphSAINTRandomWalkSampler(self.graph, *sizes)
         yield "set-up", 1e3 * (time.perf_counter() - start)
         yield "edgewise", self._read_subgraphs(loader)
 
     def cluster(self):
         start = time.perf_counter()
-        loader = ew.ClusterLoader(self.graph, peers.PARTS, peers.PARTS_IN_BATCH, shuffle=True)
+        loader = ew.ClusterLoader(
+            self.graph, workloads.PARTS, workloads.PARTS_IN_BATCH, shuffle=True
+        )
         yield "partitioning", 1e3 * (time.perf_counter() - start)
-        np.save(peers.parts_file(self.g), loader.parts)
+        np.save(workloads.parts_file(self.g), loader.parts)
         yield "edgewise", self._read_subgraphs(loader)
 
     def _walks(self, **options):
-        graph, starts = self._graph(), peers.walk_starts(self.n)
-        graph.edata["w"] = peers.edge_values(self.g)
+        graph, starts = self._graph(), workloads.walk_starts(self.n)
+        graph.edata["w"] = workloads.edge_values(self.g)
 
         def call():
-            ew.random_walk(graph, starts, peers.WALK_STEPS, **options)
+            ew.random_walk(graph, starts, workloads.WALK_STEPS, **options)
 
         yield "first call", once(call)
         yield "edgewise", per_call(call)
@@ -124,7 +133,7 @@ class Edgewise:
         yield from self._walks(weight_attr="w")
 
     def node2vec(self):
-        yield from self._walks(**peers.NODE2VEC)
+        yield from self._walks(**workloads.NODE2VEC)
 
     def spmm_sum(self):
         graph = self._graph()
@@ -140,20 +149,20 @@ class Edgewise:
         yield "edgewise", per_call(lambda: ew.ops.copy_u_max(self.graph, self.g["x"]))
 
     def spmm_weighted(self):
-        weights = peers.edge_values(self.g, 1)
+        weights = workloads.edge_values(self.g, 1)
         yield "edgewise", per_call(lambda: ew.ops.u_mul_e_sum(self.graph, self.g["x"], weights))
 
     def sddmm_dot(self):
         yield "edgewise", per_call(lambda: ew.ops.u_dot_v(self.graph, self.g["x"], self.g["x"]))
 
     def edge_softmax(self):
-        scores = peers.edge_values(self.g, peers.HEADS)
+        scores = workloads.edge_values(self.g, workloads.HEADS)
         yield "edgewise", per_call(lambda: ew.ops.edge_softmax(self.graph, scores))
 
     def attention(self, with_loss=True):
-        operands = peers.attention_inputs(self.n)
+        operands = workloads.attention_inputs(self.n)
         attend = functools.partial(ew.ops.gat_attention, self.graph)
-        yield "edgewise", peers.attention_step(attend, operands, with_loss, 5)
+        yield "edgewise", workloads.attention_step(attend, operands, with_loss, 5)
         if with_loss:
             yield "PyTorch's loss alone", per_call(lambda: operands[0].square().sum().backward())
 
@@ -162,23 +171,29 @@ class Edgewise:
     def gcn_epoch(self):
         model = ew.nn.GCN(self.graph.num_features, HIDDEN, 3, self.graph.num_classes)
         layers = torch.nn.ModuleList([model])
-        yield "edgewise", peers.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph))
-
-    def gat_epoch(self):
-        layers = torch.nn.ModuleList(ew.nn.GATConv(*sizes) for sizes in peers.gat_sizes(self.g))
-        yield "edgewise", peers.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph))
-
-    def collate(self):
-        loader = ew.DataLoader(molecules(), peers.MOLECULE_BATCH, shuffle=True)
-        read = operator.attrgetter("x", "edge_index", "edge_attr", "y", "batch", "ptr")
-        yield "edgewise", per_batch(loader, read, peers.MOLECULE_BATCHES)
-
-    def gin_epoch(self):
-        loader = ew.DataLoader(molecules(), peers.MOLECULE_BATCH, shuffle=True)
-        model = ew.nn.GIN(*peers.GIN_SIZES)
         yield (
             "edgewise",
-            peers.gin_epoch_time(
+            workloads.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph)),
+        )
+
+    def gat_epoch(self):
+        layers = torch.nn.ModuleList(ew.nn.GATConv(*sizes) for sizes in workloads.gat_sizes(self.g))
+        yield (
+            "edgewise",
+            workloads.epoch_time(self.g, layers, lambda layer, h: layer(h, self.graph)),
+        )
+
+    def collate(self):
+        loader = ew.DataLoader(molecules(), workloads.MOLECULE_BATCH, shuffle=True)
+        read = operator.attrgetter("x", "edge_index", "edge_attr", "y", "batch", "ptr")
+        yield "edgewise", per_batch(loader, read, workloads.MOLECULE_BATCHES)
+
+    def gin_epoch(self):
+        loader = ew.DataLoader(molecules(), workloads.MOLECULE_BATCH, shuffle=True)
+        model = ew.nn.GIN(*workloads.GIN_SIZES)
+        yield (
+            "edgewise",
+            workloads.gin_epoch_time(
                 loader, model, lambda b: (ew.nn.global_add_pool(model(b), b), b.y)
             ),
         )
@@ -186,7 +201,7 @@ class Edgewise:
     def pyg_load(self):
         from edgewise.pyg import NeighborLoader
 
-        data, start = peers.PyG(self.g)._data("x", "y"), time.perf_counter()
+        data, start = peer_pyg.PyG(self.g)._data("x", "y"), time.perf_counter()
         loader = NeighborLoader(data, FANOUT, self.g["train"], batch_size=BATCH, shuffle=True)
         yield "set-up", 1e3 * (time.perf_counter() - start)
         yield "edgewise", per_batch(loader, batches=LOADED_BATCHES)
@@ -195,10 +210,10 @@ class Edgewise:
         from edgewise.pyg import DataLoader
 
         # The list is our slower case, since each epoch looks at every graph for changes.
-        for name, dataset in zip(("edgewise", "dataset"), peers.pyg_molecules(), strict=True):
-            loader = DataLoader(dataset, peers.MOLECULE_BATCH, shuffle=True)
+        for name, dataset in zip(("edgewise", "dataset"), peer_pyg.pyg_molecules(), strict=True):
+            loader = DataLoader(dataset, workloads.MOLECULE_BATCH, shuffle=True)
             yield f"packing the {type(dataset).__name__}", once(functools.partial(iter, loader))
-            yield name, per_batch(loader, batches=peers.MOLECULE_BATCHES)
+            yield name, per_batch(loader, batches=workloads.MOLECULE_BATCHES)
 
     def memory(self):
         """The peak of a fresh process that trains on the stored graph, mapped pages included."""
@@ -217,7 +232,7 @@ def train_stored(path):
     graph = ew.open(path)
     time_training(graph, graph.train_mask)
     # getrusage would include the peak of the process that started this one.
-    print(peers.kilobytes("VmHWM"))
+    print(timing.kilobytes("VmHWM"))
 
 
 if __name__ == "__main__":

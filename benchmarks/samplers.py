@@ -11,7 +11,9 @@ import torch
 
 import graphs
 import peers
-from peers import BATCH, FANOUT, per_batch
+import workloads
+from timing import per_batch
+from workloads import BATCH, FANOUT
 
 TWO_HOPS = FANOUT[:2]  # where a third would multiply the batch or cover the graph
 LATEST = 10**9
@@ -46,7 +48,9 @@ class Workloads:
 
     def typed(self):
         counts, edges = graphs.load_typed()
-        return self._typed(counts, peers.tensors(edges), torch.arange(counts["paper"] * 85 // 100))
+        return self._typed(
+            counts, workloads.tensors(edges), torch.arange(counts["paper"] * 85 // 100)
+        )
 
 
 class Edgewise(Workloads):
