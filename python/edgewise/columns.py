@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 import re
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -81,6 +82,11 @@ class Column:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.values.shape)
+
+    @property
+    def width(self) -> int:
+        """The elements in a row."""
+        return math.prod(self.shape[1:])
 
     @property
     def dtype(self) -> str:

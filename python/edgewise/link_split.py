@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_numpy, to_tensor
-from edgewise.columns import Column, Columns
+from edgewise.columns import Columns
+from edgewise.edge_subsets import with_edges
 from edgewise.errors import NotFoundError
-from edgewise.graph import Graph, edge_columns
+from edgewise.graph import Graph
 from edgewise.loaders.base import check_graph, seed_or_drawn
-from edgewise.loaders.batches import gather
 from edgewise.parts import EdgeType, Relation
 from edgewise.reverses import copies_of, named_reverses
 from edgewise.times import Times, times_of
@@ -160,19 +159,14 @@ def _one_way(
 def _up_to(graph: Graph, sides: dict[EdgeType, NDArray[Any]], side: int) -> Graph:
     part = graph.copy()
     for edge_type, edge_sides in sides.items():
-        part.relations[edge_type] = _with_edges(
+        part.relations[edge_type] = _split_off(
             graph.relations[edge_type], np.flatnonzero(edge_sides <= side)
         )
     return part
 
 
-def _with_edges(relation: Relation, ids: NDArray[Any]) -> Relation:
-    whole, rows = relation.adjacency, Column.of(ids)
-    src, dst = to_numpy(whole.to_coo())[:, ids]
-    data = edge_columns(relation.edge_type, len(ids))
-    for name, column in relation.data.raw.items():
-        data.raw[name] = Column(gather(column, rows), column.kind, column.strings)
-    adjacency = Adjacency.from_coo(src, dst, whole.num_src, whole.num_dst)
-    part = Relation(relation.edge_type, adjacency, data, relation.reverse_type)
-    part.split_from = relation.split_from or whole
+def _split_off(relation: Relation, ids: NDArray[Any]) -> Relation:
+    src, dst = to_numpy(relation.adjacency.to_coo())
+    part = with_edges(relation, src, dst, ids)
+    part.split_from = relation.split_from or relation.adjacency
     return part

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -122,7 +121,7 @@ class NodeSet(Part):
     @property
     def num_features(self) -> int:
         """The width of `x`, or 0 if there is none."""
-        return math.prod(self.data.raw["x"].shape[1:]) if "x" in self.data.raw else 0
+        return self.data.raw["x"].width if "x" in self.data.raw else 0
 
     num_node_features = num_features
 

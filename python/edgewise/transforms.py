@@ -15,12 +15,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_array, to_numpy, to_tensor
+from edgewise.arrays import to_numpy, to_tensor
 from edgewise.columns import Column, Kind
 from edgewise.conversions.pyg import from_pyg, to_pyg
-from edgewise.graph import Graph, edge_columns
-from edgewise.loaders.batches import gather
+from edgewise.edge_subsets import rebuilt, with_edges
+from edgewise.graph import Graph
 from edgewise.ops.reference import per_row
 from edgewise.parts import Relation
 from edgewise.sets.batch import Batch
@@ -113,7 +112,7 @@ class AddSelfLoops(_EdgeTransform):
             loops = torch.as_tensor(fill, dtype=values.dtype, device=values.device)
             joined = torch.cat([values, loops.expand(len(nodes), *values.shape[1:])])
             columns[name] = _like(column, joined)
-        return _rebuilt(relation, np.append(src, nodes), np.append(dst, nodes), columns)
+        return rebuilt(relation, np.append(src, nodes), np.append(dst, nodes), columns)
 
 
 @dataclass
@@ -123,7 +122,7 @@ class RemoveSelfLoops(_EdgeTransform):
     def change(self, relation: Relation, src: NDArray[Any], dst: NDArray[Any]) -> Relation:
         if relation.edge_type[0] != relation.edge_type[2]:
             return relation
-        return _with_edges(relation, src, dst, np.flatnonzero(src != dst))
+        return with_edges(relation, src, dst, np.flatnonzero(src != dst))
 
 
 @dataclass
@@ -139,7 +138,7 @@ class Coalesce(_EdgeTransform):
 
     def change(self, relation: Relation, src: NDArray[Any], dst: NDArray[Any]) -> Relation:
         _, firsts, groups = np.unique(src << 32 | dst, return_index=True, return_inverse=True)
-        merged = _with_edges(relation, src, dst, firsts)
+        merged = with_edges(relation, src, dst, firsts)
         for name, column in relation.data.raw.items():
             if column.kind == Kind.NUMBERS and len(firsts) < len(src):
                 values = _reduce(column.read(), to_tensor(groups), len(firsts), self.reduce)
@@ -200,19 +199,6 @@ def _ends(relation: Relation) -> NDArray[np.int64]:
     return to_numpy(relation.adjacency.to_coo())
 
 
-def _rebuilt(relation: Relation, src: Any, dst: Any, columns: dict[str, Column]) -> Relation:
-    old = relation.adjacency
-    data = edge_columns(relation.edge_type, len(src)).with_columns(columns)
-    adjacency = Adjacency.from_coo(src, dst, old.num_src, old.num_dst)
-    return Relation(relation.edge_type, adjacency, data, relation.reverse_type)
-
-
-def _with_edges(relation: Relation, src: Any, dst: Any, chosen: NDArray[Any]) -> Relation:
-    rows = Column(to_array(chosen))
-    columns = {name: _like(c, gather(c, rows)) for name, c in relation.data.raw.items()}
-    return _rebuilt(relation, src[chosen], dst[chosen], columns)
-
-
 def _regrouped(batch: Batch, changed: Graph) -> Batch:
     """The changed graph as a batch again, in which each graph's edges must be consecutive."""
     for key, relation in changed.relations.items():
@@ -220,5 +206,5 @@ def _regrouped(batch: Batch, changed: Graph) -> Batch:
         graphs = to_numpy(batch.node_sets[key[2]].batch)[dst]
         if np.any(graphs[1:] < graphs[:-1]):
             order = np.argsort(graphs, kind="stable")
-            changed.relations[key] = _with_edges(relation, src, dst, order)
+            changed.relations[key] = with_edges(relation, src, dst, order)
     return batch._with_edges_of(changed)

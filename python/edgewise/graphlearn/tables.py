@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -65,7 +64,7 @@ class Table:
     @property
     def decoder(self) -> Decoder:
         widths = {
-            kind: sum(_width(column) for column in self._columns[f"{kind}_attrs"])
+            kind: sum(column.width for column in self._columns[f"{kind}_attrs"])
             for kind in ("int", "float", "string")
         }
         types = [kind for kind, width in widths.items() for _ in range(width)]
@@ -99,19 +98,15 @@ class Table:
 
     def _texts(self, column: Column, rows: NDArray[Any], default: str) -> NDArray[Any]:
         codes = gather_or(to_array(column.values), rows, -1, self.count)
-        codes = codes.reshape(len(rows), _width(column))
+        codes = codes.reshape(len(rows), column.width)
         texts = np.array(_core.decode_strings(column.strings, codes), object).reshape(codes.shape)
         texts[codes < 0] = default
         return texts.astype(str)
 
 
-def _width(column: Column) -> int:
-    return math.prod(column.shape[1:])
-
-
 def _as_matrix(column: Column, dtype: str) -> Array:
     """It is a copy only if the column has another type."""
-    array, shape = to_array(column.values), (column.shape[0], _width(column))
+    array, shape = to_array(column.values), (column.shape[0], column.width)
     if array.dtype == "bfloat16":  # which NumPy lacks
         bits = to_numpy(array.reinterpret("int16", shape)).astype(np.int32) << 16
         array = to_array(bits.view(np.float32))
@@ -134,7 +129,7 @@ def _by_property(data: Columns, features: str) -> dict[str, list[Column]]:
     rest.pop("y", None)  # a target that `labels` cannot hold must not leak into the attributes
     for key in sorted(rest, key=lambda key: key != features):
         column = rest[key]
-        if column.kind != Kind.CATEGORY and column.dtype != "bool" and _width(column):
+        if column.kind != Kind.CATEGORY and column.dtype != "bool" and column.width:
             kind = (
                 "string"
                 if column.kind == Kind.TEXT
@@ -151,7 +146,7 @@ def _single_value(data: Columns, name: str, dtype: str) -> Column | None:
     column = data.raw.get(name)
     if column is None and (matrix := data.matrix_with(name)):
         column = Column(to_array(matrix.numpy()[:, matrix.fields[name]]))
-    if column is None or column.kind == Kind.TEXT or _width(column) != 1:
+    if column is None or column.kind == Kind.TEXT or column.width != 1:
         return None
     if column.kind == Kind.CATEGORY and all(_CLASS_NUMBER.fullmatch(n) for n in column.names):
         column = Column(to_array(np.array([*map(int, column.names), -1])[column.numpy()]))

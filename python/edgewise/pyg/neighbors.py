@@ -62,8 +62,7 @@ class _Neighborhoods(Threaded):
     def _converter(self) -> Converter:
         if isinstance(self._source, DataSource):
             self._source.data = self.data  # which may have been replaced, for other attributes
-        convert, drawing = super()._converter(), self._sampler.drawing
-        is_disjoint = drawing["disjoint"] or drawing["time_attr"] is not None
+        convert, is_disjoint = super()._converter(), self._sampler.is_disjoint
         input_ids = self.input_data.input_id
 
         def describe(batch: Graph) -> Any:

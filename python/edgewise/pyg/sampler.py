@@ -95,6 +95,10 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
             # Reports a wrong argument now, and builds the indexes before the workers fork.
             self._node_loader(self.source.graph.node_types[0])
 
+    @property
+    def is_disjoint(self) -> bool:
+        return bool(self.drawing["disjoint"]) or self.drawing["time_attr"] is not None
+
     def set_epoch(self, epoch: int) -> None:
         """From now on a batch depends on `seed`, this number and its seeds alone, whichever worker
         draws it. Call it before every epoch."""
@@ -155,13 +159,12 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
 
     def _output(self, batch: Graph, metadata: tuple[Any, ...]) -> Any:
         nodes, edges = batch.node_sets.items(), batch.relations.items()
-        is_disjoint = self.drawing["disjoint"] or self.drawing["time_attr"] is not None
         fields: dict[str, dict[Any, Any]] = {
             "node": {key: part.n_id for key, part in nodes},
             "row": {key: part.edge_index[0] for key, part in edges},
             "col": {key: part.edge_index[1] for key, part in edges},
             "edge": {key: part.e_id for key, part in edges},
-            "batch": {key: part.batch for key, part in nodes if is_disjoint},
+            "batch": {key: part.batch for key, part in nodes if self.is_disjoint},
         }
         for name, parts in (("num_sampled_nodes", nodes), ("num_sampled_edges", edges)):
             fields[name] = {key: vars(part)[name] for key, part in parts if name in vars(part)}

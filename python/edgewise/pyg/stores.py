@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -198,7 +197,7 @@ class GraphStore(pyg.GraphStore):  # type: ignore[misc]
 
 def _features(matrix: Column) -> dict[str, tuple[str, Any]]:
     if not matrix.fields:
-        return {f"feat{at}": ("x", at) for at in range(math.prod(matrix.shape[1:]))}
+        return {f"feat{at}": ("x", at) for at in range(matrix.width)}
     return {
         name: ("x", span.start if span.stop == span.start + 1 else span)
         for name, span in matrix.fields.items()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import pathlib
 from collections.abc import Collection, Iterable, Iterator
@@ -129,7 +128,7 @@ class GraphSet(Selection):
     def num_edge_features(self) -> int:
         """The width of `edge_attr`, or 0 if there is none."""
         column = self._union.graph.relation().data.raw.get("edge_attr")
-        return 0 if column is None else math.prod(column.shape[1:])
+        return 0 if column is None else column.width
 
     @property
     def num_classes(self) -> int:
@@ -138,7 +137,7 @@ class GraphSet(Selection):
         label = (graph.gdata if "y" in graph.gdata.raw else graph.node_set().data).column("y")
         if label.kind == Kind.CATEGORY:
             return len(label.names)
-        if (width := math.prod(label.shape[1:])) > 1:
+        if (width := label.width) > 1:
             return width
         if label.kind != Kind.NUMBERS or "float" in label.dtype:
             raise TypeError(f"y holds {'text' if label.strings else label.dtype}, not classes")

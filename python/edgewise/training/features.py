@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -129,7 +128,7 @@ class Features:
 
     def _read(self, rows: slice | Tensor) -> Tensor:
         parts: list[Tensor] = [
-            column.read().reshape(column.shape[0], _width(column))[rows, start:stop].float()
+            column.read().reshape(column.shape[0], column.width)[rows, start:stop].float()
             for column, start, stop in self._stretches
         ]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
@@ -155,8 +154,4 @@ def _locate(nodes: NodeSet, name: str) -> _Stretch:
     column = nodes.data.column(name)
     if column.kind != Kind.NUMBERS:
         raise ValueError(f"the feature {name!r} does not hold numbers in this store")
-    return _Stretch(column, 0, _width(column))
-
-
-def _width(column: Column) -> int:
-    return math.prod(column.shape[1:])
+    return _Stretch(column, 0, column.width)
