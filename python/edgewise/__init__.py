@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgewise import _core, errors, threads
 from edgewise.columns import node_index
-from edgewise.errors import NotFoundError, StoreError
+from edgewise.errors import DatabaseError, NotFoundError, StoreError
 from edgewise.graph import Graph, verify
 from edgewise.threads import get_num_threads, set_num_threads
 
@@ -37,6 +37,7 @@ __all__ = [
     "Batch",
     "ClusterLoader",
     "DataLoader",
+    "DatabaseError",
     "Dataset",
     "Graph",
     "GraphSAINTEdgeSampler",

@@ -1,8 +1,12 @@
-"""The exceptions that the C library's statuses become."""
+"""Edgewise's own exceptions, and those that the C library's statuses become."""
 
 
 class StoreError(ValueError):
     """A file is not a whole, undamaged Edgewise store."""
+
+
+class DatabaseError(OSError):
+    """A database could not be reached, refused a request, or gave only part of an answer."""
 
 
 class NotFoundError(KeyError):
