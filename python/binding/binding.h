@@ -15,7 +15,7 @@ extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjace
     ewpy_graph_functions[];
 extern PyMethodDef ewpy_set_functions[], ewpy_subgraph_functions[], ewpy_walk_functions[];
 extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[], ewpy_order_functions[],
-    ewpy_query_functions[];
+    ewpy_query_functions[], ewpy_nebula_functions[];
 
 /* Runs a library call, which may use `&error`, without the GIL and with the current thread count.
  * False, with an exception set, if it failed. */

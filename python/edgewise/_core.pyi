@@ -258,3 +258,9 @@ def column_to_label(column: ColumnParts, /) -> tuple[Array, int, Strings | None]
 def graph_make_undirected(
     graph: GraphParts, drop_columns: bool, folder: bytes = ..., /
 ) -> GraphParts: ...
+
+# nebula.c
+def nebula_decode(
+    message: ArrayLike, from_storaged: bool, types: bytes, /
+) -> tuple[int, int, tuple[Handle, Handle, Array] | None]:
+    """The fields of `ew_nebula_reply`, with the schema and rows as Arrow's capsules."""

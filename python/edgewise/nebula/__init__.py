@@ -1,0 +1,1 @@
+"""NebulaGraph as a source of graphs and features."""
