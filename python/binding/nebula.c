@@ -24,7 +24,8 @@ static void release_rows(PyObject *capsule) {
 static PyObject *move_to_capsule(void *source, size_t size, const char *name,
                                  PyCapsule_Destructor release) {
     void *moved = malloc(size);
-    PyObject *capsule = moved ? PyCapsule_New(moved, name, release) : PyErr_NoMemory();
+    if (!moved) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(moved, name, release);
     if (!capsule) {
         free(moved);
         return NULL;

@@ -53,11 +53,11 @@ static int64_t begin_list(ewi_thrift *input, int *element_type) {
     return checked_count(input, header >> 4 == LONG_LIST ? ewi_thrift_varint(input) : header >> 4);
 }
 
-int64_t ewi_thrift_list(ewi_thrift *input, ewi_thrift_field field, int element_type) {
+int64_t ewi_thrift_list(ewi_thrift *input, ewi_thrift_field field, int declared) {
     if (!ewi_thrift_expect(input, field.type, EWI_THRIFT_LIST)) return 0;
-    int found;
-    int64_t count = begin_list(input, &found);
-    return ewi_thrift_expect(input, found, element_type) ? count : 0;
+    int element_type;
+    int64_t count = begin_list(input, &element_type);
+    return ewi_thrift_expect(input, element_type, declared) ? count : 0;
 }
 
 /* In a container, a bool has a byte of its own. */

@@ -52,8 +52,8 @@ bool ewi_thrift_begin_reply(ewi_thrift *input);
 /* Passes over a field's value, of any type. */
 void ewi_thrift_skip(ewi_thrift *input, int type);
 
-/* The length of the list in this field, which is at most the number of bytes that are left. */
-int64_t ewi_thrift_list(ewi_thrift *input, ewi_thrift_field field, int element_type);
+/* Enters a field's list of the `declared` type. Its length is at most the bytes that are left. */
+int64_t ewi_thrift_list(ewi_thrift *input, ewi_thrift_field field, int declared);
 
 ewi_thrift_binary ewi_thrift_read_binary(ewi_thrift *input);
 
@@ -94,13 +94,12 @@ EWI_INLINE int64_t ewi_thrift_integer(ewi_thrift *input) {
 }
 
 EWI_INLINE double ewi_thrift_double_unchecked(const uint8_t *at, bool swaps) {
-    union {
-        uint64_t bits;
-        double value;
-    } number;
-    memcpy(&number.bits, at, sizeof number.bits);
-    if (swaps) number.bits = __builtin_bswap64(number.bits);
-    return number.value;
+    uint64_t bits;
+    double value;
+    memcpy(&bits, at, sizeof bits);
+    if (swaps) bits = __builtin_bswap64(bits);
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 EWI_INLINE double ewi_thrift_double(ewi_thrift *input) {

@@ -8,6 +8,11 @@ foreach(source IN LISTS tests)
   target_include_directories(${name} SYSTEM PRIVATE ${CMOCKA_HEADERS})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_options(test_nebula PRIVATE -Wl,--wrap=calloc,--wrap=posix_memalign)
+
+# Only clang can link the fuzzer. Here its source is kept in order.
+add_library(fuzz_nebula OBJECT fuzz/nebula.c)
+target_link_libraries(fuzz_nebula PRIVATE edgewise_static)
 
 # Through the shared library and the public headers alone, as a user would build it.
 add_executable(sample_and_aggregate ${PROJECT_SOURCE_DIR}/examples/sample_and_aggregate.c)
