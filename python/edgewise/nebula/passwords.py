@@ -1,0 +1,58 @@
+"""Finds a password, and keeps it out of everything but the pipe to a worker process."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import sys
+import threading
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+VARIABLE = "NEBULA_PASSWORD"
+
+# By account. A store reopens its source from the address alone, and must not have to ask again.
+_known: dict[str, str] = {}
+_asking = threading.Lock()
+
+
+def _replace_lock() -> None:
+    global _asking
+    _asking = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_replace_lock)
+
+
+class Password:
+    def __init__(self, account: str, given: str | None = None) -> None:
+        self.account, self._given = account, given
+
+    def _at_hand(self) -> str | None:
+        return _known.get(self.account) if self._given is None else self._given
+
+    def reveal(self) -> str:
+        """Empty if there is none, which a server that checks no passwords accepts."""
+        if (at_hand := self._at_hand()) is not None:
+            return at_hand
+        if VARIABLE in os.environ:
+            return os.environ[VARIABLE]
+        with _asking:
+            if self.account not in _known and sys.stdin is not None and sys.stdin.isatty():
+                _known[self.account] = getpass.getpass(f"Password for {self.account}: ")
+            return _known.get(self.account, "")
+
+    def accepted(self) -> None:
+        if self._given is not None:
+            _known[self.account] = self._given
+
+    def refused(self) -> None:
+        if self._given is None:
+            _known.pop(self.account, None)
+
+    def __reduce__(self) -> Any:
+        return Password, (self.account,)
+
+
+# Only `multiprocessing` pickles so. `pickle` and `torch.save`, which write files, leave it out.
+ForkingPickler.register(Password, lambda own: (Password, (own.account, own._at_hand())))
