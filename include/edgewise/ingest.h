@@ -83,6 +83,11 @@ typedef struct {
     bool decimal_comma; /* text spells one and a half as 1,5 */
 } ew_use;
 
+/* Reads a table to its end as a float32 matrix, by the importer's rules. The uses are features of
+ * one matrix. A missing value is NaN, and `has_gaps` says whether any value is not finite. */
+EW_CHECKED ew_status ew_table_to_matrix(ew_table *table, const ew_use *uses, int32_t count,
+                                        ew_array *matrix, bool *has_gaps, ew_error *error);
+
 typedef enum { EW_UNKNOWN_FAIL, EW_UNKNOWN_SKIP, EW_UNKNOWN_ADD } ew_unknown_nodes;
 
 /* What takes the place of a feature value that is missing, NaN or infinite as a float32. */

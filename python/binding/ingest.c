@@ -4,6 +4,7 @@
 #include "edgewise/store.h"
 #include "graph/columns.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define TABLE_NAME "edgewise.table"
@@ -118,6 +119,39 @@ static PyObject *importer_create(PyObject *module, PyObject *args) {
     return capsule;
 }
 
+/* The result borrows the tuple's strings. */
+static ew_use *to_uses(PyObject *given) {
+    Py_ssize_t count = PyTuple_Size(given);
+    ew_use *uses = ewi_calloc((size_t)count, sizeof *uses, NULL);
+    if (!uses) PyErr_NoMemory();
+    for (Py_ssize_t at = 0; uses && at < count; at++) {
+        ew_use *use = &uses[at];
+        int role, decimal_comma;
+        if (!PyArg_Parse(PyTuple_GetItem(given, at), "(iiszip)", &use->column, &role, &use->name,
+                         &use->matrix, &use->length, &decimal_comma)) {
+            free(uses);
+            return NULL;
+        }
+        use->role = (ew_role)role;
+        use->decimal_comma = decimal_comma;
+    }
+    return uses;
+}
+
+static PyObject *table_to_matrix(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *capsule, *given;
+    if (!PyArg_ParseTuple(args, "OO!", &capsule, &PyTuple_Type, &given)) return NULL;
+    ew_table *table = PyCapsule_GetPointer(capsule, TABLE_NAME);
+    EWI_MEMORY ew_use *uses = table ? to_uses(given) : NULL;
+    EWI_SCOPED(ew_array_release) ew_array matrix = {0};
+    int32_t count = (int32_t)PyTuple_Size(given);
+    bool has_gaps = false;
+    if (!uses || !EWPY_RUN(ew_table_to_matrix(table, uses, count, &matrix, &has_gaps, &error)))
+        return NULL;
+    return Py_BuildValue("NN", ewpy_from_array(&matrix), PyBool_FromLong(has_gaps));
+}
+
 static PyObject *importer_add(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *importer_capsule, *table_capsule, *given;
@@ -129,17 +163,8 @@ static PyObject *importer_add(PyObject *module, PyObject *args) {
     ew_table *table = importer ? PyCapsule_GetPointer(table_capsule, TABLE_NAME) : NULL;
     if (!table) return NULL;
     int32_t count = (int32_t)PyTuple_Size(given);
-    EWI_MEMORY ew_use *uses = ewi_calloc((size_t)count, sizeof *uses, NULL);
-    if (!uses) return PyErr_NoMemory();
-    for (int32_t at = 0; at < count; at++) {
-        ew_use *use = &uses[at];
-        int role, decimal_comma;
-        if (!PyArg_Parse(PyTuple_GetItem(given, at), "(iiszip)", &use->column, &role, &use->name,
-                         &use->matrix, &use->length, &decimal_comma))
-            return NULL;
-        use->role = (ew_role)role;
-        use->decimal_comma = decimal_comma;
-    }
+    EWI_MEMORY ew_use *uses = to_uses(given);
+    if (!uses) return NULL;
     if (!RUN_WITH_CALLBACKS(
             names[2] ? ew_importer_add_edges(importer, names, table, uses, count, &error)
                      : ew_importer_add_nodes(importer, names[0], table, uses, count, &error)))
@@ -218,6 +243,7 @@ static PyObject *graph_make_undirected(PyObject *module, PyObject *args) {
 PyMethodDef ewpy_ingest_functions[] = {
     {"table_open", table_open, METH_VARARGS, NULL},
     {"table_survey", table_survey, METH_O, NULL},
+    {"table_to_matrix", table_to_matrix, METH_VARARGS, NULL},
     {"importer_create", importer_create, METH_VARARGS, NULL},
     {"importer_add", importer_add, METH_VARARGS, NULL},
     {"importer_finish", importer_finish, METH_O, NULL},

@@ -78,7 +78,17 @@ __all__ = [
 _core.configure(threads.wanted, errors.from_status)
 
 # Imported on first use, so that `import edgewise` loads neither PyTorch nor DuckDB.
-_SUBMODULES = ("datasets", "transforms", "function", "graphlearn", "nn", "ops")
+_SUBMODULES = (
+    "databases",
+    "datasets",
+    "transforms",
+    "function",
+    "graphlearn",
+    "ladybug",
+    "nebula",
+    "nn",
+    "ops",
+)
 _MODULE_OF = {
     **dict.fromkeys(["Dataset", "download_url", "read_ogb", "read_tu"], "datasets"),
     "Batch": "sets.batch",

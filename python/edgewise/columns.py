@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from edgewise._core import ColumnParts, Strings
 
 
+_ELEMENTS_AT_ONCE = 1 << 22
 _DECLARED_TYPE = re.compile(
     r"(?is)(.+):(bool|boolean|byte|short|int(?:32|64)?|long|float|double|string|date|datetime)"
     r"(\((single|set)\))?(\[\])?"
@@ -93,10 +94,33 @@ class Column:
         return str(self.values.dtype).removeprefix("torch.")
 
     @property
+    def is_served(self) -> bool:
+        """Whether its rows lie elsewhere, so that `take` is cheap and `values` is not."""
+        return False
+
+    @property
     def in_host_memory(self) -> bool:
         """Whether C can gather from it without losing a gradient or a device."""
+        if self.is_served:
+            return False
         values = self.values
         return isinstance(values, Array) or (values.is_cpu and not values.requires_grad)
+
+    def take(self, rows: Column) -> Any:
+        """The Array or tensor of the rows at these int64 indices."""
+        if self.in_host_memory:
+            return _core.gather(to_array(self.values), to_array(rows.values))
+        values = self.read()
+        return values.index_select(0, rows.read().to(values.device))
+
+    def part(self, name: str) -> Any:
+        """One named part of a matrix, in NumPy. A served one is never held whole."""
+        if not self.is_served:
+            return self.numpy()[:, self.fields[name]]
+        count = self.shape[0]
+        blocks = np.array_split(np.arange(count), count * self.width // _ELEMENTS_AT_ONCE + 1)
+        taken = (to_numpy(self.take(Column.of(rows))) for rows in blocks)
+        return np.concatenate([rows[:, self.fields[name]].copy() for rows in taken])
 
     def read(self) -> Any:
         """What users see: a tensor, or for text a NumPy array of `str` and None."""

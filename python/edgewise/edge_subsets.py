@@ -10,7 +10,6 @@ from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_array
 from edgewise.columns import Column
 from edgewise.graph import edge_columns
-from edgewise.loaders.batches import gather
 from edgewise.parts import Relation
 
 
@@ -25,6 +24,6 @@ def with_edges(relation: Relation, src: Any, dst: Any, chosen: NDArray[Any]) -> 
     """The chosen ones of its edges, whose ends are `src` and `dst`, with their columns."""
     rows = Column(to_array(chosen))
     columns = {
-        name: Column(gather(c, rows), c.kind, c.strings) for name, c in relation.data.raw.items()
+        name: Column(c.take(rows), c.kind, c.strings) for name, c in relation.data.raw.items()
     }
     return rebuilt(relation, src[chosen], dst[chosen], columns)

@@ -1,5 +1,8 @@
 """Edgewise's own exceptions, and those that the C library's statuses become."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class StoreError(ValueError):
     """A file is not a whole, undamaged Edgewise store."""
@@ -27,3 +30,13 @@ def from_status(status: int, errno: int, message: bytes) -> Exception:
     error = type(OSError(errno, text))(text)
     error.errno = errno
     return error
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports of what that extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = f'install it with pip install ".[{extra}]" in a clone of Edgewise'
+        raise ModuleNotFoundError(f"{error.name} is missing: {remedy}", name=error.name) from None

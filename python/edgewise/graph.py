@@ -255,7 +255,7 @@ class Graph(DGLMethods):
             *(p.data for p in (*self.node_sets.values(), *self.relations.values())),
         ]
         if torch.device(device).type == "cpu" and all(
-            column.in_host_memory for columns in everything for column in columns.raw.values()
+            c.in_host_memory or c.is_served for columns in everything for c in columns.raw.values()
         ):
             return self  # and what is lazy stays so
         return Graph.assemble(
@@ -288,8 +288,11 @@ class Graph(DGLMethods):
         return induced_subgraph(self, subset)
 
     def save(self, path: Path) -> None:
-        """Writes a store atomically. It replaces an older store, but no other kind of file."""
-        _core.store_save(to_parts(self), os.fsencode(path))
+        """Writes a store atomically. It replaces an older store, but no other kind of file.
+        Features that are still in their database stay there."""
+        from edgewise.databases.remote import detach_features
+
+        _core.store_save(to_parts(detach_features(self)), os.fsencode(path))
 
     def __repr__(self) -> str:
         parts = [*self.node_sets.values(), *self.relations.values()]

@@ -112,7 +112,7 @@ def _find(graph: Graph, name: str | None, node_type: str | None) -> tuple[Column
             f"the gaps in {stored!r} were filled as a feature's: import it with --label {stored}"
         )
     else:
-        label = Column(matrix.numpy()[:, matrix.fields[stored]])
+        label = Column(matrix.part(stored))
     if label.kind != Kind.CATEGORY:
         label = Column(*_core.column_to_label(label.parts(stored)))
     features = features_of(nodes)

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import edgewise as ew
+from database_cases import assert_same_batches, neighbors
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 needs_data = pytest.mark.skipif(
@@ -69,3 +72,18 @@ def test_movielens_through_graph_learns_interface():
     assert "{'movie': [9125], 'user': [671], 'rates': [100004]," in output
     assert len(set(re.findall(r"^ +(\d+)  .*\(\d{4}\)", output, re.MULTILINE))) == 10
     assert output.endswith("(512,) (512, 10) (5120, 5) (512, 4)\n")
+
+
+@needs_data
+def test_cora_in_ladybug_learns_and_gives_the_batches_of_the_csv_import(tmp_path):
+    assert (
+        float(re.findall(r"([\d.]+)%", run("ladybug_cora.py", "cora", "--keep", tmp_path))[0]) > 77
+    )
+    folder = Path(os.environ["EDGEWISE_DATA"]) / "cora"
+    graphs = (
+        ew.open(tmp_path / "cora.ew"),
+        ew.from_tables(folder / "nodes.csv.gz", folder / "edges.csv"),
+    )
+    assert_same_batches(
+        *map(neighbors, graphs), ("n_id", "e_id", "edge_index", "x", "y", "val_mask")
+    )

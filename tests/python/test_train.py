@@ -11,10 +11,10 @@ import torch
 from safetensors.torch import load_file
 
 import edgewise as ew
+from edgewise.progress import display
 from edgewise.training import blocks, fitting, node_task, runs
 from edgewise.training.features import Features, Scaling
 from edgewise.training.models import Network
-from edgewise.training.progress import display
 from edgewise.training.settings import Settings
 from edgewise.training.split import split_of
 from training_cases import (

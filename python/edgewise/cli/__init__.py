@@ -22,5 +22,5 @@ app.command()(predicting.predict)
 def main() -> None:
     try:
         app(prog_name="edgewise")
-    except (ValueError, LookupError, OSError, MemoryError) as error:
+    except (ValueError, LookupError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"edgewise: {error}")

@@ -9,6 +9,7 @@ from typer.core import TyperCommand
 
 from edgewise.cli.graph_learn import are_graph_learns, read_graph
 from edgewise.cli.inspecting import abridged, count_of
+from edgewise.databases.addresses import connect
 from edgewise.tables.importing import Imported, import_tables
 from edgewise.tables.options import (
     Decimal,
@@ -22,8 +23,17 @@ from edgewise.tables.options import (
 from edgewise.tables.roles import EXTRA, Plan, Role
 
 _MOST_NOTES = 20
-_NOT_TABLE_OPTIONS = ("store", "nodes", "edges", "attr_types", "attr_delimiter")
-_LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore")
+_NOT_TABLE_OPTIONS = (
+    "store",
+    "nodes",
+    "edges",
+    "attr_types",
+    "attr_delimiter",
+    "source",
+    "remote",
+    "columns",
+)
+_LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore", "columns")
 
 
 class ImportCommand(TyperCommand):
@@ -62,17 +72,33 @@ def _of_graph_learn(help: str) -> Any:
     return typer.Option(help=help, rich_help_panel="Graph-Learn", show_default=False)
 
 
+def _of_database(help: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Databases")
+
+
 Names = list[str] | None
 
 
 def import_(
     context: typer.Context,
     store: Annotated[Path, typer.Argument(help="The store to write.", show_default=False)],
-    nodes: Annotated[Names, _files("[TYPE=]FILE", "A node table.")] = None,
-    edges: Annotated[Names, _files("[SRC:RELATION:DST=]FILE", "An edge table.")] = None,
+    nodes: Annotated[
+        Names, _files("[TYPE=]FILE", "A node table, or with --from a node type.")
+    ] = None,
+    edges: Annotated[
+        Names, _files("[SRC:RELATION:DST=]FILE", "An edge table, or with --from an edge type.")
+    ] = None,
     undirected: Annotated[
         bool, typer.Option("--undirected", help="Add the reverse edges that are missing.")
     ] = False,
+    source: Annotated[
+        str | None,
+        _of_database("ladybug:PATH or nebula://USER@HOST:PORT/SPACE.", "--from", metavar="ADDRESS"),
+    ] = None,
+    remote: Annotated[
+        bool, _of_database("Leave the features in the database.", "--remote")
+    ] = False,
+    columns: Annotated[Names, _of_database("The only properties to read.", metavar="A,B")] = None,
     node_type: Annotated[Names, _role("The column of each node's type.")] = None,
     edge_type: Annotated[Names, _role("The column of each edge's relation.")] = None,
     id: Annotated[
@@ -108,15 +134,21 @@ def import_(
         str, _of_graph_learn("Between attributes; a colon unless given.")
     ] = ":",
 ) -> None:
-    """Build a store from CSV, TSV, Parquet or JSON Lines tables, or Graph-Learn's files."""
+    """Build a store from CSV, TSV, Parquet, JSON Lines or Graph-Learn's files, or a database."""
     given: dict[str, Any] = {k: None if v == () else v for k, v in context.params.items()}
     for option in _LIST_OPTIONS:
         if given[option] is not None:
             given[option] = [name for names in given[option] for name in names.split(",") if name]
     given["delimiter"] = "\t" if delimiter == "\\t" else delimiter
     options = Options(**{k: v for k, v in given.items() if k not in _NOT_TABLE_OPTIONS})
+    if source is not None and not attr_types:
+        chosen = nodes or None, edges or None, given["columns"]
+        _report(_snapshot(source, store, remote, chosen, options), store)
+        return
+    if source or remote or columns:
+        raise ValueError("--remote and --columns need --from, and --attr-types needs files")
     if not nodes and not edges:
-        raise ValueError("give the tables to import with --nodes and --edges")
+        raise ValueError("give the tables with --nodes and --edges, or a database with --from")
     node_files, edge_files = _by_type(nodes, "TYPE"), _by_type(edges, "SRC:RELATION:DST")
     has_no_options = options == Options(undirected=undirected)
     if attr_types and not has_no_options:
@@ -130,6 +162,17 @@ def import_(
         by_name = {key and key[0]: files for key, files in node_files.items()}
         imported = import_tables(by_name, edge_files, options, store)
     _report(imported, store)
+
+
+def _snapshot(address: str, store: Path, remote: bool, chosen: Any, options: Options) -> Imported:
+    source = connect(address)  # first, as it names the extra that brings PyArrow
+
+    from edgewise.databases.snapshot import take_snapshot
+    from edgewise.progress import display
+
+    source.schema()  # any prompt for a password comes before the progress bar
+    with display() as shown:
+        return take_snapshot(source, store, remote, chosen, options, shown)
 
 
 def _by_type(arguments: Names, form: str) -> dict[tuple[str, ...] | None, list[str]]:

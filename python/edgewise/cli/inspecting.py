@@ -10,6 +10,7 @@ import typer
 
 import edgewise
 from edgewise.columns import Columns, Kind
+from edgewise.databases.remote import description_of
 from edgewise.parts import NodeSet, Relation
 
 Store = Annotated[Path, typer.Argument(help="A store.", show_default=False)]
@@ -133,6 +134,8 @@ def _describe_columns(columns: Columns) -> list[dict[str, Any]]:
     for name, column in columns.raw.items():
         kind = column.dtype if column.kind == Kind.NUMBERS else Kind(column.kind).name.lower()
         about: dict[str, Any] = {"name": name, "type": kind, "shape": list(column.shape)}
+        if remote := description_of(column):
+            about["remote"] = remote.address
         if column.kind == Kind.CATEGORY:
             about |= {"classes": column.names, "missing": int((column.numpy() < 0).sum())}
         elif column.fields:
@@ -148,6 +151,8 @@ def _print_columns(columns: list[dict[str, Any]]) -> None:
         details = abridged(about.get("parts", []), 6)
         if "classes" in about:
             details = f"{abridged(about['classes'], 8)}; {about['missing']:,} unlabelled"
+        elif "remote" in about:
+            details += f"; left in {about['remote']}"
         elif "true" in about:
             details = f"{about['true']:,} true"
         print(f"  {about['name']:<14} {about['type']} {about['shape']}  {details}".rstrip())

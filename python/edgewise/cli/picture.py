@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edgewise.training.drafts import check_writable, publish, workspace_beside
+from edgewise.drafts import check_writable, publish, workspace_beside
 
 _MAKER = "edgewise info"
 _MOST_RELATIONS = 23

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from edgewise.cli.inspecting import Store
+from edgewise.cli.remote import CACHE_MB, Address, CacheMegabytes, DeletedNodes, remote_options
 from edgewise.training.settings import (
     DEFAULT_FANOUT,
     DEFAULT_LAYERS,
@@ -89,6 +90,9 @@ def train(
     ] = None,
     seed: Annotated[int, _option("Training", "Decides every random choice.")] = Settings.seed,
     device: Annotated[str, _option("Training", "A PyTorch device.", "D")] = Settings.device,
+    source: Address = None,
+    cache_mb: CacheMegabytes = CACHE_MB,
+    deleted: DeletedNodes = "error",
 ) -> None:
     """Train a model to predict each node's class or number, or new links."""
     settings = Settings.of(
@@ -112,8 +116,8 @@ def train(
         seed=seed,
         device=device,
     )
-    from edgewise.training.progress import display
+    from edgewise.progress import display
     from edgewise.training.train import train
 
     with display() as shown:
-        train(store, run, settings, shown)
+        train(store, run, settings, shown, **remote_options(source, cache_mb, deleted))

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+import pathlib
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+
+from edgewise.errors import NotFoundError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from edgewise.databases.choosing import ColumnNames
+    from edgewise.databases.remote import Deleted
+    from edgewise.graph import Graph, Path
     from edgewise.parts import EdgeType
+    from edgewise.tables.options import Names
 
 # Whatever Edgewise writes is named so. No user's data is overwritten, then, and a later snapshot
 # does not take predictions for features.
@@ -49,6 +57,13 @@ class Source(abc.ABC):
     scans_in_order: ClassVar[bool] = False  # the same on every run; otherwise snapshots sort
     ids_per_fetch = 8192
     fetches_at_once = 2
+    by_scheme: ClassVar[dict[str, type[Source]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "scheme" in vars(cls):
+            Source.by_scheme[cls.scheme] = cls
+
+    # What each database provides
 
     @classmethod
     @abc.abstractmethod
@@ -88,6 +103,78 @@ class Source(abc.ABC):
 
     def close(self) -> None:  # noqa: B027
         """Ends this process's connections. A later call opens new ones."""
+
+    # What is built on that
+
+    def node_table(self, name: str | None = None) -> NodeTable:
+        """The name may be left out if there is only one."""
+        tables = self.schema().nodes
+        own = [table for table in tables if not table.name.startswith(OWN_PREFIX)]
+        found = own if name is None else [table for table in tables if table.name == name]
+        if len(found) != 1:
+            problem = "say which" if name is None else f"none is {name!r}"
+            names = [table.name for table in own]
+            raise NotFoundError(f"{self.address} has the node types {names}: {problem}")
+        return found[0]
+
+    def snapshot(
+        self,
+        path: Path,
+        features: Literal["local", "remote"] = "local",
+        *,
+        nodes: Names = None,
+        edges: Names = None,
+        columns: ColumnNames = None,
+        node_features: Names = None,
+        cache_size: int | None = None,
+        deleted: Deleted = "error",
+        progress: bool = True,
+        **options: Any,
+    ) -> Graph:
+        """Writes a store atomically, and opens it. One warning lists what was left out or filled.
+
+        Args:
+            features: "local" copies `x` into the store, and "remote" leaves it in the database.
+            nodes, edges: The names of the node and edge types to read; by default all.
+            columns: The properties to read, or a dict of them by type; by default all.
+            node_features: The only columns of `x`: what `from_tables` calls `features`.
+            cache_size, deleted: As for `edgewise.open`.
+            progress: Shows it, on a terminal.
+            options: Those of `from_tables`, such as `label`, `fill` and `undirected`.
+        """
+        from edgewise.databases import remote
+        from edgewise.databases.snapshot import take_snapshot
+        from edgewise.opening import open_one
+        from edgewise.progress import display
+        from edgewise.tables.options import Options
+
+        if features not in ("local", "remote"):
+            raise ValueError(
+                f"features is 'local' or 'remote', not {features!r}; node_features names columns"
+            )
+        cache_size = remote.CACHE_SIZE if cache_size is None else cache_size
+        remote.check_options(cache_size, deleted)
+        rules, chosen = Options(features=node_features, **options), (nodes, edges, columns)
+        with display(progress) as shown:
+            store, is_remote = pathlib.Path(path), features == "remote"
+            notes = take_snapshot(self, store, is_remote, chosen, rules, shown).notes
+        if notes:
+            warnings.warn("\n".join(notes), stacklevel=2)
+        return open_one(path, source=self, cache_size=cache_size, deleted=deleted)
+
+    def write_back(self, ids: Any, values: Mapping[str, Any], node_type: str | None = None) -> int:
+        """Writes a number, text or vector under each name for each of these ids, which are the
+        database's own. Returns the count of nodes written, and warns of those that are gone."""
+        from edgewise.databases.writing import to_batches
+
+        if not values:
+            raise ValueError("there are no values to write")
+        table = self.node_table(node_type)
+        batches = list(to_batches([([ids], values)], [table]))
+        written = self.write_nodes(table, batches) if batches else 0
+        if absent := len(ids) - written:
+            warnings.warn(f"{table.name!r} has no node for {absent:,} of the ids", stacklevel=2)
+        return written
 
     def __enter__(self) -> Self:
         return self

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from edgewise.training.drafts import publish, sync
+from edgewise.drafts import publish, sync
 
 _PREFIX = "edgewise-"
 _SETTLED_NS = 2 * 10**9  # a file can change again within one tick of its clock

@@ -15,8 +15,8 @@ from rich.markup import escape
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from edgewise.datasets.cache import sha256_of
+from edgewise.drafts import publish, workspace_beside
 from edgewise.graph import Path
-from edgewise.training.drafts import publish, workspace_beside
 
 _BLOCK = 1 << 18
 

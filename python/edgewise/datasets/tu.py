@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from edgewise.datasets.base import Dataset
 from edgewise.datasets.download import download_url, extract
 from edgewise.datasets.numbers import read_integers, read_numbers
+from edgewise.drafts import workspace_beside
 from edgewise.graph import Graph, Path
 from edgewise.sets.graph_set import GraphSet
 from edgewise.sets.union import Union
-from edgewise.training.drafts import workspace_beside
 
 
 def read_tu(

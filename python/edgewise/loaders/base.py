@@ -16,6 +16,7 @@ from edgewise import _core
 from edgewise.arrays import to_array
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
+from edgewise.loaders.ahead import Lookahead
 from edgewise.loaders.batches import BatchBuilder, Builder, Field
 
 if TYPE_CHECKING:
@@ -169,6 +170,7 @@ class _Epoch:
     def _start(self) -> None:
         loader = self._loader
         self._requested = set(loader._prefetched)
+        self._ahead = Lookahead()
         loader._sampler = loader._sampler or loader._make_sampler()
         self._handle = _core.epoch_start(
             sampler=loader._sampler,
@@ -205,7 +207,11 @@ class _Epoch:
         # If anything interrupts, the threads stop, and a next call starts again at this batch.
         handle, self._handle = self._handle, None
         try:
-            batch, extras = self._builder.build(_core.epoch_next(handle))
+            while self._ahead.has_room(self._length - self._position.batch, self._requested):
+                self._ahead.add(
+                    self._builder.build(_core.epoch_next(handle)), self._builder.requests
+                )
+            batch, extras = self._ahead.pop(self._requested)
             self._position.batch += 1
             if self._position.batch < self._length:
                 self._handle = handle

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from edgewise import _core
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_array
 from edgewise.columns import Column, Kind
 from edgewise.errors import StoreError
 from edgewise.graph import Graph, edge_columns, node_columns
 from edgewise.loaders.origin import Origin
 from edgewise.parts import NodeSet, Relation
+from edgewise.served import Request
 
 if TYPE_CHECKING:
     from edgewise._core import (
@@ -69,6 +69,8 @@ class LazyColumn(Column):
 
     @property
     def in_host_memory(self) -> bool:
+        if self._make is None:
+            return super().in_host_memory
         return self._like is None or self._like.in_host_memory
 
     @property
@@ -96,12 +98,14 @@ class GatheredColumn(LazyColumn):
         """Then no one can have changed it, and a kernel may read the table in its place."""
         return self._make is not None
 
+    @property
+    def is_served(self) -> bool:
+        return self.unread and self.table.is_served
 
-def gather(table: Column, rows: Column) -> Any:
-    if table.in_host_memory:
-        return _core.gather(to_array(table.values), to_array(rows.values))
-    values = table.read()
-    return values.index_select(0, rows.read().to(values.device))
+    def take(self, rows: Column) -> Any:
+        if not self.is_served:
+            return super().take(rows)
+        return self.table.take(Column(self.rows.take(rows)))
 
 
 def reporting(
@@ -119,6 +123,8 @@ def reporting(
 class Builder(Protocol):
     """What an epoch needs to turn the C loader's batches into a loader's own."""
 
+    requests: dict[Field, Request]  # for the served columns of the batch that it built last
+
     def request(self, field: Field) -> FieldParts | None: ...
     def build(self, parts: GraphParts) -> tuple[Graph, dict[str, Array]]: ...
 
@@ -131,7 +137,10 @@ class BatchBuilder:
         self._on_read = on_read
         self._node_sets = list(graph.node_sets.values())
         self._relations = list(graph.relations.values())
+        self.requests: dict[Field, Request] = {}
         for nodes in self._node_sets:
+            if "x" not in nodes.data.raw or nodes.data.raw["x"].is_served:
+                continue
             # A compiled model reads this table, and cannot call C to make it a tensor.
             with contextlib.suppress(StoreError):  # which is raised again when x is used
                 nodes.data.get("x")
@@ -164,7 +173,7 @@ class BatchBuilder:
     def build(self, parts: GraphParts) -> tuple[Graph, dict[str, Array]]:
         """The batch, and the graph columns that the C library gave it."""
         node_parts, relation_parts, graph_columns = parts
-        extras = _by_name(graph_columns)
+        extras, self.requests = _by_name(graph_columns), {}
         batch = Graph.assemble(
             (self._node_set(owner, nodes) for owner, nodes in enumerate(node_parts)),
             (self._relation(owner, edges, extras) for owner, edges in enumerate(relation_parts)),
@@ -177,9 +186,10 @@ class BatchBuilder:
         return batch, extras
 
     def _gathered(self, field: Field, ready: Any, table: Column, rows: Column) -> Column:
-        return GatheredColumn(
-            reporting(self._on_read, field, ready, lambda: gather(table, rows)), table, rows
-        )
+        request = Request(table, rows)
+        if table.is_served:
+            self.requests[field] = request
+        return GatheredColumn(reporting(self._on_read, field, ready, request), table, rows)
 
     def _node_set(self, owner: int, parts: NodeSetParts) -> NodeSet:
         whole = self._node_sets[owner]

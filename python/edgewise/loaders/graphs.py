@@ -17,6 +17,7 @@ from edgewise.conversions.roles import Roles
 from edgewise.graph import Graph
 from edgewise.loaders.base import Loader, Position
 from edgewise.loaders.batches import Field, FieldKind, LazyColumn, reporting
+from edgewise.served import Request
 from edgewise.sets.batch import Batch
 from edgewise.sets.graph_set import GraphSet
 from edgewise.sets.items import excluded, key_names
@@ -154,6 +155,7 @@ class _Builder:
 
     def __init__(self, on_read: Callable[[Field], None]):
         self._on_read = on_read
+        self.requests: dict[Field, Request] = {}
 
     def request(self, field: Field) -> FieldParts:
         return field.kind, field.owner, (field.name, Kind.NUMBERS, None, None)

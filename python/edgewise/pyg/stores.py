@@ -18,7 +18,7 @@ from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, Graph, edge_columns, node_columns
 from edgewise.ids import Ids
 from edgewise.loaders.base import check_graph
-from edgewise.loaders.batches import GatheredColumn, gather
+from edgewise.loaders.batches import GatheredColumn
 from edgewise.parts import NodeSet, Relation
 
 
@@ -229,7 +229,7 @@ def _rows_of(columns: Columns, index: Any) -> Columns:
     rows = Column.of(to_indices(index, "index").astype(np.int64, copy=False))
     return columns.with_columns(
         {
-            name: GatheredColumn(functools.partial(gather, table, rows), table, rows)
+            name: GatheredColumn(functools.partial(table.take, rows), table, rows)
             for name, table in columns.raw.items()
         }
     )

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from edgewise import _core
@@ -39,6 +39,7 @@ _REMEDIES = {
     r"state machine reached an invalid state": "check its quotes, and that all lines end alike",
     r"unterminated quote": "if its quotes are only text, say --no-quotes",
     r"Original Line:; Expected": "that line holds only spaces, so remove it",
+    r"column '(remote|local)' that --features names$": "--remote leaves features in a database",
     r"is repeated$": "--repeated-ids skip keeps the first row",
     r"is not among the ids of type '.*'$": "--unknown-nodes can skip such edges or add the nodes",
     r"which is not a number$": "correct it, or --keep or --ignore the column",
@@ -54,7 +55,22 @@ class Imported:
     notes: list[str]  # on whatever was filled, skipped, added or assumed
 
 
-def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None = None) -> Imported:
+@dataclass
+class Prepared:
+    """What a caller has settled already."""
+
+    plans: dict[TypeKey, Plan] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    gdata: dict[str, Any] = field(default_factory=dict)
+
+
+def import_tables(
+    nodes: Any,
+    edges: Any,
+    options: Options,
+    store: Path | None = None,
+    prepared: Prepared | None = None,
+) -> Imported:
     """With a `store`, the graph is also saved there."""
     given = _sources_by_type(nodes, edges)
     if store is not None:
@@ -66,7 +82,7 @@ def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None =
         ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
         opener.interrupted_on_error(),
     ):
-        job = _Import(given, options, opener, background)
+        job = _Import(given, options, opener, background, prepared or Prepared())
         node_keys: list[TypeKey] = [key for key in job.sources if len(key) == 1]
         edge_keys: list[TypeKey] = [key for key in job.sources if len(key) == 3]
         edges_add_nodes = options.unknown_nodes == "add" or any(
@@ -90,11 +106,17 @@ def import_tables(nodes: Any, edges: Any, options: Options, store: Path | None =
 
 class _Import:
     def __init__(
-        self, given: dict[TypeKey, list[Any]], options: Options, opener: Opener, pool: Executor
+        self,
+        given: dict[TypeKey, list[Any]],
+        options: Options,
+        opener: Opener,
+        pool: Executor,
+        prepared: Prepared,
     ):
         self.options = options
         self.opener = opener
-        self.notes: list[str] = []
+        self.prepared = prepared
+        self.notes = list(prepared.notes)
         self.importer = _core.importer_create(
             options.repeated_ids == "skip",
             get_args(UnknownNodes).index(options.unknown_nodes),
@@ -155,7 +177,8 @@ class _Import:
 
     def _plan(self, key: TypeKey, first: Table) -> None:
         self.firsts[key] = first
-        self.plans[key] = find_roles(first, self.options, len(key) == 3)
+        planned = self.prepared.plans.get(key)
+        self.plans[key] = planned or find_roles(first, self.options, len(key) == 3)
         if len(self.plans) == len(self.sources) and not self.edges_of_unknown_types:
             _check_names_were_found(self.plans, self.options)
 
@@ -207,6 +230,7 @@ class _Import:
             self.notes += [
                 f"node type {n!r} has no table, so edges gave its ids" for n in tableless
             ]
+        graph.gdata.update(self.prepared.gdata)
         if doubts:
             graph.gdata[CANDIDATES] = doubts
         if filled := [note.groups() for note in map(_FILL_NOTE.match, self.notes) if note]:

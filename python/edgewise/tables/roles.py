@@ -6,7 +6,7 @@ import enum
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from edgewise.labels import Y_AS_FEATURE, Y_AS_LABEL
@@ -76,9 +76,19 @@ class Plan:
         uses = [use._replace(column=places[use.column]) for use in self.uses]
         return tuple(_with_decimal_marks(uses, table, options))
 
+    def without(self, places: list[int]) -> Plan:
+        """The plan for the table with these columns taken out."""
+        kept = sorted({*range(len(self.columns))} - {*places})
+        uses = [u._replace(column=kept.index(u.column)) for u in self.uses if u.column in kept]
+        return replace(self, columns=[self.columns[place] for place in kept], uses=uses)
 
-def find_roles(table: Table, options: Options, edges: bool) -> Plan:
+
+def find_roles(
+    table: Table, options: Options, edges: bool, known: dict[int, str] | None = None
+) -> Plan:
+    """`known` has the roles that the source itself gives to columns, by their places."""
     finder = _Finder(table, options, edges)
+    finder.given |= {place: role for place, role in (known or {}).items() if place in finder.free}
     if edges:
         finder.find_ends()
     else:

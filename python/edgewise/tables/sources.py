@@ -79,6 +79,7 @@ class Stream:
     trim: bool = False
     notes: list[str] = field(default_factory=list)
     name: str = ""
+    typed_headers: bool = True  # a name such as `runways:int` declares a type
     in_database: bool = False  # the rows are a query of the import's own database
     resources: ExitStack = field(default_factory=ExitStack)
 
@@ -153,7 +154,7 @@ class Opener:
         headers = stream.columns or [survey[0] for survey in surveys]
         uses = Counter(split_header(header)[0] for header in headers)
         for header, (_, *types, seen, length, example) in zip(headers, surveys, strict=True):
-            name, declared = split_header(header)
+            name, declared = split_header(header) if stream.typed_headers else (header, "")
             found = *types, Seen(*seen), length, example, declared == "string"
             table.columns.append(Survey._make([name if uses[name] == 1 else header, *found]))
         return table
@@ -242,16 +243,32 @@ def _tidy(text: TextIO, resources: ExitStack) -> str:
     return copy.name
 
 
-def connect() -> DuckDBPyConnection:
+def connect(spill: os.PathLike[str] | None = None) -> DuckDBPyConnection:
+    """`spill` is a folder that DuckDB may make for what exceeds its memory."""
     import duckdb
 
     settings: dict[str, Any] = {
         "threads": get_num_threads() + 1,  # it counts the caller, which is busy importing
         "autoinstall_known_extensions": False,
-        "temp_directory": "",
+        "temp_directory": os.fspath(spill or ""),
         "enable_external_file_cache": False,
     }
     return duckdb.connect(config=settings).execute("SET enable_progress_bar=false")
+
+
+@contextmanager
+def plain_duckdb_errors(context: str) -> Iterator[None]:
+    """For queries that only a full disk or Ctrl-C can stop."""
+    import duckdb
+
+    try:
+        yield
+    except duckdb.Error as error:
+        raise OSError(f"{context}: {str(error).splitlines()[0]}") from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _literal(text: str) -> str:

@@ -11,9 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from edgewise.arrays import to_tensor
 from edgewise.columns import Column, Kind, plain_name
 from edgewise.labels import Y_AS_FEATURE
 from edgewise.parts import NodeSet
+from edgewise.served import ServedColumn
 from edgewise.training.blocks import row_blocks
 
 
@@ -98,16 +100,24 @@ class Features:
             torch.where(continuous & (spread > 0), spread, 1),
         )
 
-    def block(self, rows: slice, scaling: Scaling) -> Tensor:
+    def block(self, rows: slice | Tensor, scaling: Scaling) -> Tensor:
         """These rows as the model takes them."""
         values = self._read(rows)
         if scaling.num_changed:
             values = (values - scaling.center).div_(scaling.scale)
-        return self._checked(values, range(rows.start, rows.stop))
+        return self._checked(
+            values, range(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        )
 
-    def matrix(self, scaling: Scaling) -> Tensor:
-        """Every row: the store's own matrix if that will do, and otherwise one copy."""
+    def matrix(self, scaling: Scaling) -> Tensor | Column:
+        """Every row: the store's own matrix if that will do, and otherwise one copy. Rows that lie
+        elsewhere stay there, and are scaled as they come."""
         count, column = self._nodes.num_nodes, self._stretches[0].column
+        if any(stretch.column.is_served for stretch in self._stretches):
+            return ServedColumn(
+                lambda rows: self.block(torch.from_numpy(rows), scaling).contiguous(),
+                (count, self.width),
+            )
         as_stored = (
             len(self._stretches) == 1
             and column.shape == (count, self.width)
@@ -127,10 +137,8 @@ class Features:
         return matrix
 
     def _read(self, rows: slice | Tensor) -> Tensor:
-        parts: list[Tensor] = [
-            column.read().reshape(column.shape[0], column.width)[rows, start:stop].float()
-            for column, start, stop in self._stretches
-        ]
+        taken = {column: rows_of(column, rows) for column in {s.column for s in self._stretches}}
+        parts = [taken[column][:, start:stop].float() for column, start, stop in self._stretches]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
     def _checked(self, values: Tensor, nodes: range | Tensor) -> Tensor:
@@ -141,6 +149,17 @@ class Features:
         name = next(name for name, end in zip(self.widths, ends, strict=True) if place < end)
         node = self._nodes.ids.id_of([int(nodes[row])]).item()
         raise ValueError(f"the feature {name!r} of node {node!r} is {values[row, place]}")
+
+
+def rows_of(column: Column, rows: slice | Tensor) -> Tensor:
+    """As a matrix."""
+    if not column.is_served:
+        values: Tensor = column.read()[rows]
+    elif isinstance(rows, slice):
+        values = to_tensor(column.take(Column.of(np.arange(rows.start, rows.stop))))
+    else:
+        values = to_tensor(column.take(Column.of(rows.long())))
+    return values.reshape(len(values), column.width)
 
 
 def _plain(name: str) -> str:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 
+from edgewise.progress import Display
 from edgewise.training.goals import Measures
 from edgewise.training.measures import name_of, shown
 from edgewise.training.models import Network
-from edgewise.training.progress import Display
 from edgewise.training.settings import Settings
 from edgewise.training.task import Task
 

@@ -20,9 +20,9 @@ from edgewise.nn.hetero import join_by_destination, of_type
 from edgewise.nn.models import BasicGNN
 from edgewise.ops.edges import Edges
 from edgewise.parts import EdgeType, NodeSet, Relation
+from edgewise.progress import Display
 from edgewise.training.blocks import Rows, row_blocks, spill
 from edgewise.training.messages import relations_by_layer, types_in
-from edgewise.training.progress import Display
 from edgewise.training.stages import Prepare, Stages, stages_of
 
 

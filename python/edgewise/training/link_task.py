@@ -14,12 +14,12 @@ from torch import Tensor
 import edgewise
 from edgewise.graph import Graph
 from edgewise.parts import NodeSet
+from edgewise.progress import Display
 from edgewise.training.goals import Goal, Links, Measures
 from edgewise.training.held_out import hold_out, relation_named
 from edgewise.training.measures import shown, title_of
 from edgewise.training.messages import relations_in_reach, restricted, spelled
 from edgewise.training.models import Network
-from edgewise.training.progress import Display
 from edgewise.training.ranking import Candidates, Scorer, infer_scorer
 from edgewise.training.settings import Settings
 from edgewise.training.task import PART_NAMES, add_features

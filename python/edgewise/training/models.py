@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from edgewise.nn.hetero import ByType
 from edgewise.nn.models import GAT, GCN, BasicGNN, GraphSAGE
 from edgewise.parts import EdgeType
 from edgewise.training.blocks import Rows
+from edgewise.training.features import rows_of
 from edgewise.training.messages import has_edges, spelled, types_in
 from edgewise.training.settings import Settings
 from edgewise.training.vectors import Vectors
@@ -75,6 +77,8 @@ class Network(torch.nn.Module):
     def inputs(self, graph: Graph) -> dict[str, Rows]:
         """The first layer's, for inference on the graph that it was made for."""
         return {
-            name: self.vectors[name].rows if name in self.vectors else nodes.x.__getitem__
+            name: self.vectors[name].rows
+            if name in self.vectors
+            else functools.partial(rows_of, nodes.data.raw["x"])
             for name, nodes in graph.node_sets.items()
         }

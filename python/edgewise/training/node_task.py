@@ -17,12 +17,12 @@ from torch import Tensor
 from edgewise.graph import Graph
 from edgewise.labels import label_of, labelled_type, numbers_of
 from edgewise.loaders.neighbors import NeighborLoader
+from edgewise.progress import Display
 from edgewise.training.goals import NO_CLASS, Classes, Goal, Measures, Numbers
 from edgewise.training.layerwise import infer, output_blocks
 from edgewise.training.measures import shown, title_of
 from edgewise.training.messages import message_graph, relations_in_reach, restricted
 from edgewise.training.models import Network
-from edgewise.training.progress import Display
 from edgewise.training.settings import Settings
 from edgewise.training.split import Split, split_of
 from edgewise.training.task import PART_NAMES, Target, add_features

@@ -12,9 +12,9 @@ import duckdb
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edgewise.tables.sources import connect, file_literal
+from edgewise.drafts import publish, workspace_beside
+from edgewise.tables.sources import connect, file_literal, plain_duckdb_errors
 from edgewise.training.blocks import BLOCK_ELEMENTS
-from edgewise.training.drafts import publish, workspace_beside
 
 _EMBEDDINGS = r"(,embedding(_\d+)?)*"
 _SQL_TYPES = {"O": "VARCHAR", "i": "BIGINT", "f": "FLOAT"}
@@ -36,7 +36,9 @@ Block = Mapping[str, NDArray[Any]]  # some rows of each column
 def check_output_target(path: Path, header: str) -> None:
     """Raises unless writing there would lose nothing but earlier predictions of this kind."""
     if path.suffix.lower() not in (".csv", ".parquet"):
-        raise ValueError(f"--out must end in .csv or .parquet, which {path} does not")
+        raise ValueError(
+            f"--out must end in .csv or .parquet, or be a database's address, unlike {path}"
+        )
     if path.exists() and not (
         path.is_file()
         and (not path.stat().st_size or re.fullmatch(header + _EMBEDDINGS, _header_of(path)))
@@ -52,20 +54,16 @@ def write_predictions(
 ) -> int:
     """Returns how many cells were escaped."""
     target = path.resolve()
-    with workspace_beside(target) as workspace, connect() as database:
+    with (
+        workspace_beside(target) as workspace,
+        connect(workspace / "spill") as database,
+        plain_duckdb_errors(f"cannot write {path}"),
+    ):
         draft = workspace / "predictions"
-        try:
-            database.execute("SET temp_directory = ?", [os.fspath(workspace / "spill")])
-            database.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
-            database.execute(f"SET threads = least(current_setting('threads'), {_MOST_THREADS})")
-            width = _collect(database, blocks, embeddings)
-            escaped = (_write_parquet if _is_parquet(path) else _write_csv)(database, draft, width)
-        except duckdb.Error as error:
-            raise OSError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # as DuckDB reports Ctrl-C
-                raise KeyboardInterrupt from None
-            raise
+        database.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+        database.execute(f"SET threads = least(current_setting('threads'), {_MOST_THREADS})")
+        width = _collect(database, blocks, embeddings)
+        escaped = (_write_parquet if _is_parquet(path) else _write_csv)(database, draft, width)
         check_output_target(path, header)
         publish(draft, target)
     return escaped

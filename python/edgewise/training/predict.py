@@ -6,20 +6,22 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import edgewise
+from edgewise.databases.addresses import is_address
+from edgewise.drafts import check_writable
 from edgewise.graph import Graph
 from edgewise.opening import open_one
+from edgewise.progress import Display
 from edgewise.training.blocks import Rows
-from edgewise.training.drafts import check_writable
 from edgewise.training.features import Features
 from edgewise.training.goals import Links
 from edgewise.training.layerwise import infer, output_blocks
 from edgewise.training.messages import check_store, message_graph, named_as, restricted
 from edgewise.training.output import Block, check_output_target, write_predictions
-from edgewise.training.progress import Display
 from edgewise.training.ranking import Candidates, Scorer, infer_scorer
 from edgewise.training.runs import Run, load_run
 from edgewise.training.vectors import Matched
@@ -28,27 +30,39 @@ from edgewise.training.vectors import Matched
 def predict(
     store: Path,
     folder: Path,
-    out: Path,
+    out: str,
     display: Display,
     embeddings: bool = False,
     scratch: Path | None = None,
     top_k: int | None = None,
+    name: str | None = None,
+    **remote: Any,
 ) -> None:
+    """`out` is a file or a database's address, and `remote` has `edgewise.open`'s options."""
     run = load_run(folder)
     goal = run.goal
-    check_output_target(out, goal.header)
+    database = None
+    if is_address(out):
+        from edgewise.training.write_back import DatabaseOutput
+
+        database = DatabaseOutput(out, goal, name)
+    elif name is not None:
+        raise ValueError("--name is for writing to a database")
+    else:
+        check_output_target(Path(out), goal.header)
     if embeddings and isinstance(goal, Links):
         raise ValueError("--embeddings adds to a row for each node, and this run predicts links")
     if embeddings and run.model.num_layers == 1:
         raise ValueError("a model of one layer has no hidden layer to take embeddings from")
     # The settings check it, and that the run predicts links.
     settings = run.settings if top_k is None else dataclasses.replace(run.settings, top_k=top_k)
-    graph = open_one(store)
+    graph = open_one(store, **remote)
     check_store(graph)
     graph = named_as(graph, run.edge_types)
     inputs = _inputs(run, graph, display)
-    check_writable(out.resolve().parent)
-    scratch = scratch or out.resolve().parent
+    if not database:
+        check_writable(Path(out).resolve().parent)
+    scratch = scratch or (folder if database else Path(out)).resolve().parent
     check_writable(scratch)
 
     edges = restricted(message_graph(graph, settings.undirected, scratch), run.edge_types)
@@ -68,7 +82,11 @@ def predict(
         )
         hidden = result.embeddings.get(goal.node_type)
         content = f"predictions for {nodes.num_nodes:,} nodes"
-    if escaped := write_predictions(out, goal.header, blocks, hidden):
+    if database:
+        out = database.source.address
+        if gone := database.write(blocks, hidden):
+            display.say(f"Note: rows left out, as the database lacks their nodes: {gone:,}")
+    elif escaped := write_predictions(Path(out), goal.header, blocks, hidden):
         display.say(
             f"Note: put ' before text that a spreadsheet would run as a formula ({escaped:,} in "
             "all); Parquet output keeps it as it is"

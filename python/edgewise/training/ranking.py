@@ -13,11 +13,11 @@ from edgewise.arrays import to_tensor
 from edgewise.graph import Graph
 from edgewise.nn.models import BasicGNN
 from edgewise.parts import Relation
+from edgewise.progress import Display
 from edgewise.training.blocks import Rows, row_blocks, spill
 from edgewise.training.goals import Links
 from edgewise.training.layerwise import infer, output_blocks
 from edgewise.training.messages import has_edges, types_in
-from edgewise.training.progress import Display
 
 _RULED_OUT = -torch.inf
 

@@ -16,10 +16,10 @@ import torch
 from safetensors import SafetensorError
 
 import edgewise
+from edgewise.drafts import publish, workspace_beside
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
 from edgewise.nn.models import BasicGNN
 from edgewise.parts import EdgeType
-from edgewise.training.drafts import publish, workspace_beside
 from edgewise.training.features import Scaling
 from edgewise.training.goals import Classes, Goal, Links, Numbers
 from edgewise.training.messages import types_in

@@ -13,10 +13,10 @@ from torch import Tensor
 from edgewise.columns import plain_name
 from edgewise.graph import Graph
 from edgewise.labels import features_of
+from edgewise.progress import Display
 from edgewise.training.features import Features, Scaling
 from edgewise.training.goals import Goal, Measures
 from edgewise.training.models import Network
-from edgewise.training.progress import Display
 from edgewise.training.settings import Settings
 
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}

@@ -4,29 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
 import edgewise
+from edgewise.drafts import check_writable
 from edgewise.opening import open_one
-from edgewise.training.drafts import check_writable
+from edgewise.progress import Display
 from edgewise.training.fitting import find_device, fit
 from edgewise.training.link_task import LinkTask
 from edgewise.training.messages import check_store
 from edgewise.training.models import Network
 from edgewise.training.node_task import NodeTask
 from edgewise.training.plot import learning_curve
-from edgewise.training.progress import Display
 from edgewise.training.runs import Run, check_run_target, save_run
 from edgewise.training.settings import Settings
 from edgewise.training.task import Task
 from edgewise.training.vectors import table_of
 
 
-def train(store: Path, folder: Path, settings: Settings, display: Display) -> None:
+def train(store: Path, folder: Path, settings: Settings, display: Display, **remote: Any) -> None:
+    """`remote` has `edgewise.open`'s options."""
     find_device(settings.device)
     check_run_target(folder)
-    graph = open_one(store)
+    graph = open_one(store, **remote)
     check_store(graph)
     task: Task = (LinkTask if settings.task == "link" else NodeTask)(graph, settings)
     torch.manual_seed(settings.seed)

@@ -1,0 +1,73 @@
+"""Columns whose rows lie elsewhere, such as in a database, and are asked for by index."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgewise.columns import Column, Kind
+
+if TYPE_CHECKING:
+    from edgewise._core import Strings
+
+Serve = Callable[[NDArray[np.int64]], Any]  # from indices to an Array or a tensor of those rows
+
+
+class ServedColumn(Column):
+    """Once it has been read whole it is an ordinary column, so that edits to it last."""
+
+    def __init__(
+        self,
+        serve: Serve,
+        shape: tuple[int, ...],
+        dtype: str = "float32",
+        kind: int = Kind.NUMBERS,
+        strings: Strings | None = None,
+    ):
+        super().__init__(None, kind, strings)
+        self.serve = serve
+        self._shape, self._dtype = shape, dtype
+
+    @property
+    def is_served(self) -> bool:
+        return self._values is None
+
+    @property
+    def values(self) -> Any:
+        if self._values is None:
+            self._values = self.serve(np.arange(self._shape[0]))
+        return self._values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> str:
+        return self._dtype
+
+    def take(self, rows: Column) -> Any:
+        return self.serve(rows.numpy()) if self.is_served else super().take(rows)
+
+
+class Request:
+    """Some rows of a served column, which a thread may fetch before they are wanted."""
+
+    def __init__(self, table: Column, rows: Column):
+        self._table, self._rows = table, rows
+        self._started: tuple[int, Future[Any]] | None = None
+
+    def start(self, thread: Executor) -> None:
+        self._started = self._started or (os.getpid(), thread.submit(self._table.take, self._rows))
+
+    def __call__(self) -> Any:
+        started, self._started = self._started, None
+        # A forked child has no thread to wait for.
+        if started and started[0] == os.getpid() and not started[1].cancel():
+            return started[1].result()
+        return self._table.take(self._rows)
