@@ -11,6 +11,7 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 
@@ -89,7 +90,7 @@ def test_a_given_password_is_kept_for_the_process_and_out_of_pickles(people, sta
     source = people.source(password=standin.password)
     with pytest.raises(ew.DatabaseError, match="NEBULA_PASSWORD"):
         pickle.loads(pickle.dumps(source)).schema()
-    schema, saved = source.schema(), pickle.dumps(source)
+    schema, saved = pickle.loads(ForkingPickler.dumps(source)).schema(), pickle.dumps(source)
     assert standin.password.encode() not in saved + repr(source).encode()
     assert pickle.loads(saved).schema() == Source.from_address(source.address).schema() == schema
 

@@ -29,6 +29,13 @@ def write_edges(space, sources, destinations, **columns):
     return space.source().write_edges(LIKELY, [batch])
 
 
+def spread_slowly(cluster):
+    """So that graphd still knows a dropped table when the rows for its successor are ready."""
+    if cluster.standin:
+        cluster.standin.time += 100
+        cluster.standin.limits.schema_lag = 20
+
+
 def edges_in(space, *columns):
     terms = "".join(f", edgewise_likely.{name} AS {name}" for name in columns)
     go = f"GO FROM {listed(PERSON_IDS)} OVER edgewise_likely"
@@ -116,9 +123,8 @@ def test_a_column_that_cannot_be_written_changes_nothing(own_people):
 
 def test_a_tag_that_was_just_dropped_is_made_anew(own_people, cluster):
     write(own_people, ["p01"], a=[1])
+    spread_slowly(cluster)
     own_people.run(f"DROP TAG {OWN}")
-    if cluster.standin:
-        cluster.standin.limits.schema_lag = 16
     write(own_people, ["p02"], a=[2])
     assert own_people.properties(OWN, PERSON_IDS) == {"p02": {"a": 2}}
 
@@ -166,13 +172,14 @@ def test_a_schema_that_never_spreads_is_an_error(own_people, standin):
         source.write_nodes(table_of(source, "person"), [batch])
 
 
-def test_edges_replace_those_written_before(own_people):
+def test_edges_replace_those_written_before(own_people, cluster):
     sources, destinations = ["p01", "p02", "gone", "p04", "a1"], ["a0", "p03", "a0", "p05", "a0"]
     assert write_edges(own_people, sources, destinations, score=[0.5, 0.25, 1, 1, 1]) == 2
     assert edges_in(own_people, "score") == [("p01", "a0", 0.5), ("p02", "p03", 0.25)]
     with pytest.raises(ValueError, match="cannot hold"):
         write_edges(own_people, ["p09"], ["a2"], score=[[1]])
     assert len(edges_in(own_people)) == 2
+    spread_slowly(cluster)
     assert write_edges(own_people, ["p09"], ["a2"], score=[7]) == 1
     assert edges_in(own_people, "score") == [("p09", "a2", 7)]
     assert own_people.source().write_edges(LIKELY, []) == 0

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import multiprocessing.util
-import os
 import ssl
 import threading
 import weakref
@@ -19,6 +18,7 @@ from nebula3.gclient.net.Connection import Connection
 from edgewise.errors import DatabaseError
 from edgewise.nebula import failures, ngql, passwords
 from edgewise.nebula.address import Settings
+from edgewise.processes import PerProcess
 
 T = TypeVar("T")
 
@@ -143,18 +143,10 @@ class _Process:
 class Logins:
     def __init__(self, settings: Settings, password: passwords.Password) -> None:
         self._settings, self._password = settings, password
-        self._processes: dict[int, _Process] = {}  # a forked child leaves its parent's alone
-
-    def __reduce__(self) -> Any:
-        return Logins, (self._settings, self._password)
-
-    @property
-    def _process(self) -> _Process:
-        pid = os.getpid()
-        return self._processes.get(pid) or self._processes.setdefault(pid, _Process())
+        self._processes: PerProcess[_Process] = PerProcess()
 
     def own(self) -> Login:
-        process = self._process
+        process = self._processes.get(_Process)
         if not hasattr(process.thread, "lease"):
             process.thread.lease = _Lease(Login(self._settings, self._password))
             with process.lock:
@@ -163,7 +155,7 @@ class Logins:
         return login
 
     def end(self) -> None:
-        process = self._process
+        process = self._processes.get(_Process)
         with process.lock:
             logins = list(process.logins)
         for login in logins:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import multiprocessing
 import os
 import sys
 import threading
@@ -11,9 +12,15 @@ from typing import Any
 
 VARIABLE = "NEBULA_PASSWORD"
 
-# By account. A store reopens its source from the address alone, and must not have to ask again.
-_known: dict[str, str] = {}
 _asking = threading.Lock()
+
+
+def known() -> dict[str, str]:
+    """By account, since a store reopens its source from the address alone. They are kept beside
+    `multiprocessing`'s own secret, which every worker is handed however it is started."""
+    process: Any = multiprocessing.current_process()
+    by_account: dict[str, str] = process._config.setdefault("nebula_passwords", {})
+    return by_account
 
 
 def _replace_lock() -> None:
@@ -29,7 +36,7 @@ class Password:
         self.account, self._given = account, given
 
     def _at_hand(self) -> str | None:
-        return _known.get(self.account) if self._given is None else self._given
+        return known().get(self.account) if self._given is None else self._given
 
     def reveal(self) -> str:
         """Empty if there is none, which a server that checks no passwords accepts."""
@@ -38,17 +45,17 @@ class Password:
         if VARIABLE in os.environ:
             return os.environ[VARIABLE]
         with _asking:
-            if self.account not in _known and sys.stdin is not None and sys.stdin.isatty():
-                _known[self.account] = getpass.getpass(f"Password for {self.account}: ")
-            return _known.get(self.account, "")
+            if self.account not in known() and sys.stdin is not None and sys.stdin.isatty():
+                known()[self.account] = getpass.getpass(f"Password for {self.account}: ")
+            return known().get(self.account, "")
 
     def accepted(self) -> None:
         if self._given is not None:
-            _known[self.account] = self._given
+            known()[self.account] = self._given
 
     def refused(self) -> None:
         if self._given is None:
-            _known.pop(self.account, None)
+            known().pop(self.account, None)
 
     def __reduce__(self) -> Any:
         return Password, (self.account,)
