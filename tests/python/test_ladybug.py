@@ -67,14 +67,13 @@ def test_batches_equal_those_from_the_tables(tables, features):
 
 
 def test_a_fetch_goes_through_the_index_and_is_no_scan(tables, monkeypatch):
-    graph, plans, rows = remote(), [], Queries.rows
+    graph, plans, rows = remote(), [], Queries.bulk_rows
 
-    def explained(self, query, **parameters):
-        if "MATCH" in query:
-            plans.append(self._execute(f"EXPLAIN {query}", parameters).get_next()[0])
-        return rows(self, query, **parameters)
+    def explained(self, query, count):
+        plans.append(self._execute(f"EXPLAIN {query}", {}).get_next()[0])
+        return rows(self, query, count)
 
-    monkeypatch.setattr(Queries, "rows", explained)
+    monkeypatch.setattr(Queries, "bulk_rows", explained)
     assert len(next(iter(neighbors(graph))).x)
     [plan] = plans
     assert "PRIMARY_KEY" in plan
@@ -137,6 +136,27 @@ def test_ids_and_names_stay_data():
     assert ew.ladybug.Source("db").write_back(ids, {"n`ame": ids[::-1], "v`": np.eye(8)}) == 8
     found = ask(f"MATCH (n:{table}) RETURN n.`the id`, n.`edgewise_n``ame`")
     assert dict(found) == dict(zip(ids, ids[::-1], strict=True))
+
+
+def test_any_text_is_fetched_as_the_id_that_it_is():
+    rng, letters = np.random.default_rng(0), [*"\\'\"`\n\r\t\0\1\2 ,;[]{}$%nux04/*é姚😀", "\\u0041"]
+    ids = list(
+        {"".join(letters[n] for n in rng.integers(0, len(letters), 1 + k % 5)) for k in range(2000)}
+    )
+    rows = pa.table({"id": ids, "number": range(len(ids))})
+    ask("CREATE NODE TABLE t(id STRING PRIMARY KEY, number INT64)", "COPY t FROM $rows", rows=rows)
+    with ew.ladybug.Source("db") as source:
+        for some in (rows, *(rows.slice(start, 3) for start in range(0, 150, 3))):
+            found = source.fetch(source.node_table(), some["id"].combine_chunks(), ["number"])
+            assert pa.Table.from_batches(found).sort_by("c1").columns == some.columns
+
+
+def test_a_table_of_many_scalar_columns_keeps_their_order():
+    values = np.random.default_rng(0).random((5, 128), np.float32)
+    columns = ", ".join(f"feat{n} FLOAT" for n in range(128))
+    rows = pa.table({"id": range(5)} | {f"feat{n}": column for n, column in enumerate(values.T)})
+    ask(f"CREATE NODE TABLE t(id INT64 PRIMARY KEY, {columns})", "COPY t FROM $rows", rows=rows)
+    assert np.array_equal(remote().x, values)
 
 
 def test_a_deleted_node_is_an_error_unless_a_fill_is_chosen(tables):

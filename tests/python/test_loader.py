@@ -219,10 +219,8 @@ def test_a_state_of_other_settings_is_refused():
 
 def test_fields_that_were_read_are_prefetched(monkeypatch):
     gathers = []
-    gather = ew.loaders.batches.gather
-    monkeypatch.setattr(
-        "edgewise.loaders.batches.gather", lambda *a: gathers.append(a) or gather(*a)
-    )
+    take = ew.columns.Column.take
+    monkeypatch.setattr(ew.columns.Column, "take", lambda *a: gathers.append(a) or take(*a))
     loader = shuffled(random_graph())
     contents(loader)
     gathers.clear()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _NUMBERS = {
     "BOOL": pa.bool_(),
@@ -29,6 +31,19 @@ def name(text: str) -> str:
 
 def literal(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def list_of(ids: pa.Array) -> str:
+    """As one string that is taken apart, which is parsed in a fraction of a list's time."""
+    texts = ids.cast(pa.string())
+    all_in_one = pa.ListArray.from_arrays([0, len(texts)], texts)
+    if pa.types.is_integer(ids.type):
+        return f"CAST('[{pc.binary_join(all_in_one, ',')[0]}]' AS INT64[])"
+    separator = next(
+        s for s in map(chr, itertools.count(1)) if not pc.any(pc.match_substring(texts, s)).as_py()
+    )
+    joined = pc.binary_join(all_in_one, separator)[0].as_py()
+    return f"string_split({literal(joined)}, {literal(separator)})"
 
 
 def read_as(declared: str, is_key: bool = False) -> str:

@@ -23,6 +23,12 @@ class Queries:
         with self._execute(query, parameters) as result:
             return result.get_as_arrow(max(result.get_num_tuples(), 1))
 
+    def bulk_rows(self, query: str, count: int) -> pa.Table:
+        """About so many. Twice as fast, as Ladybug makes them Arrow without Python's lock. But it
+        takes no parameters, and a NULL outside a list comes out as some other value."""
+        with self._connection.query_as_arrow(query, count) as result:
+            return result.get_as_arrow()
+
     def _execute(self, query: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
         result = self._connection.execute(query, parameters)
         assert not isinstance(result, list)
@@ -62,6 +68,10 @@ class Table:
             return f"({variable}:{cypher.name(self.name)})"
         key = cypher.cast(id, self.id_type, self.types[self.key].replace("SERIAL", "INT64"))
         return f"({variable}:{cypher.name(self.name)} {{{cypher.name(self.key)}: {key}}})"
+
+    def look_up(self, ids: pa.Array) -> str:
+        """Binds `n`. Unlike `WHERE id IN`, this goes through the primary key's index."""
+        return f"UNWIND {cypher.list_of(ids)} AS wanted MATCH {self.pattern('n', 'wanted')}"
 
     def id_of(self, variable: str) -> str:
         value = f"{variable}.{cypher.name(self.key)}"

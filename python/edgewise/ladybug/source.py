@@ -21,6 +21,7 @@ from edgewise.ladybug.queries import Queries, Table, returning
 from edgewise.parts import EdgeType
 from edgewise.threads import get_num_threads
 
+_MOST_NULL_TESTS = 16  # more cost more to plan than the bulk path saves
 _IN_MEMORY = ("", ":memory:")
 
 
@@ -97,8 +98,10 @@ class Source(databases.Source):
             ids = queries.rows(query).column(0).combine_chunks()
         for start in range(0, len(ids), 4 * self.ids_per_fetch):
             page = ids.slice(start, 4 * self.ids_per_fetch)
-            for rows in self.fetch(table, page, columns):
-                yield rows.take(pc.index_in(page, rows.column(0)).drop_null())
+            if batches := list(self.fetch(table, page, columns)):
+                rows = pa.Table.from_batches(batches)
+                places = pc.index_in(page, rows.column(0).combine_chunks()).drop_null()
+                yield from rows.take(places).to_batches()
 
     def scan_edges(self, table: EdgeTable, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         assert table.ends is not None
@@ -116,11 +119,17 @@ class Source(databases.Source):
             return
         with self._connected() as queries:
             nodes = self._tables.get(table.name) or queries.table(table.name)
-            # Unlike `WHERE id IN`, this goes through the primary key's index.
-            match = f"UNWIND $ids AS wanted MATCH {nodes.pattern('n', 'wanted')}"
-            values = returning([nodes.id_of("n"), *nodes.values_of("n", columns)])
-            rows = queries.rows(f"{match} {values}", ids=ids.to_pylist())
-        yield from rows.to_batches()
+            values = nodes.values_of("n", columns)
+            result = returning([nodes.id_of("n"), *values])
+            batches = []
+            if len(values) <= _MOST_NULL_TESTS:
+                whole = " AND ".join(f"{value} IS NOT NULL" for value in values) or "true"
+                rows = queries.bulk_rows(f"{nodes.look_up(ids)} WHERE {whole} {result}", len(ids))
+                batches = rows.to_batches()
+                ids = ids.filter(pc.invert(pc.is_in(ids, rows.column(0).combine_chunks())))
+            if len(ids):
+                batches += queries.rows(f"{nodes.look_up(ids)} {result}").to_batches()
+        yield from batches
 
     def write_nodes(self, table: NodeTable, batches: Iterable[pa.RecordBatch]) -> int:
         with self._connected(writing=True) as queries:
