@@ -11,11 +11,11 @@ import argparse
 import contextlib
 import gc
 import statistics
+import tempfile
 import time
+import warnings
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from nebula3.gclient.net.Connection import Connection
 
 import edgewise as ew
@@ -66,47 +66,21 @@ def client_alone(port, ids, columns):
         gc.enable()
 
 
-def place(batch, asked, x):
-    ids, *columns = batch.columns
-    by_column = np.stack([column.to_numpy() for column in columns], dtype=np.float32)
-    x[pc.index_in(ids, asked).to_numpy()] = by_column.T
-
-
 @contextlib.contextmanager
-def decoder(port, ids, columns):
-    """The same statements through `replies.execute`, put in order by Arrow and NumPy."""
-    types = [pa.string(), *[pa.float32()] * len(columns)]
+def remote_features(port, ids, columns):
+    """As a batch reads them from a snapshot, with the cache turned off."""
+    source = ew.nebula.Source(f"nebula://127.0.0.1:{port}/papers?route=graphd", password="")
+    with source, tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        graph = source.snapshot(f"{folder}/g.ew", "remote", cache_size=0, progress=False)
 
-    def fetch():
-        x = np.empty((len(ids), len(columns)), np.float32)
-        for start, some in pieces(ids):
-            _, rows = replies.execute(connection, login, statement(some, columns), types)
-            place(rows.batch, pa.array(some), x[start:])
-        return x
+        def fetch():
+            return graph.subgraph(graph.index_of(ids)).x.numpy()
 
-    with logged_in(port) as (connection, login):
         fetch()
         yield fetch
 
 
-@contextlib.contextmanager
-def source_fetch(port, ids, columns):
-    """`Source.fetch`, which also writes the statements, put in order in the same way."""
-
-    def fetch():
-        x = np.empty((len(ids), len(columns)), np.float32)
-        for start, some in pieces(pa.array(ids)):
-            for batch in source.fetch(table, some, columns):
-                place(batch, some, x[start:])
-        return x
-
-    with ew.nebula.Source(f"nebula://127.0.0.1:{port}/papers", password="") as source:
-        (table,) = source.schema().nodes
-        fetch()
-        yield fetch
-
-
-SIDES = {"source": source_fetch, "decoder": decoder, "nebula3-python": client_alone}
+SIDES = {"edgewise": remote_features, "nebula3-python": client_alone}
 
 
 def cpu_and_wall_ms(fetch, expected):

@@ -1,15 +1,11 @@
 """NebulaGraph as a source of graphs and features."""
 
-import importlib.util
 import logging
 
-for _module in ("nebula3", "pyarrow"):
-    if importlib.util.find_spec(_module) is None:
-        raise ModuleNotFoundError(
-            f"NebulaGraph needs {_module}: pip install 'edgewise[nebula]'", name=_module
-        )
+from edgewise.errors import needs_extra
 
-from edgewise.nebula.source import Source  # noqa: E402
+with needs_extra("nebula"):
+    from edgewise.nebula.source import Source
 
 __all__ = ["Source"]
 
