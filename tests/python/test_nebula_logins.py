@@ -190,11 +190,10 @@ def test_a_login_ends_at_exit_and_not_with_a_forked_child(people, standin):
     assert standin.ends(standin.logins_used())
 
 
-def test_a_missing_client_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "nebula3", None)
-    monkeypatch.delitem(sys.modules, "edgewise.nebula")
-    with pytest.raises(ImportError, match=r"edgewise\[nebula\]"):
-        __import__("edgewise.nebula")
+def test_a_missing_client_names_the_extra():
+    script = "import sys; sys.modules['nebula3'] = None; import edgewise.nebula"
+    refused = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 'pip install ".[nebula]"' in refused.stderr
 
 
 def certificate(folder, name):
