@@ -48,6 +48,9 @@ typedef struct {
     int32_t num_fields;
     ew_array cuts;   /* from ew_epoch_cut, in place of `batch_size`; or absent */
     int32_t threads; /* the most to start; 0 for ew_get_num_threads() */
+    /* To share the epoch among processes: this one takes batch first_batch + rank, and every
+     * `world_size`-th after it. All take equally many, so the last may have no seeds. 0 is as 1. */
+    int32_t rank, world_size;
 } ew_epoch_options;
 
 /* The int64 positions of `count` seeds in the order in which that epoch takes them. */
@@ -69,7 +72,7 @@ typedef struct ew_epoch ew_epoch;
 EW_CHECKED ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options,
                                     ew_epoch **epoch, ew_error *error);
 
-/* The batches in the whole epoch, those before `first_batch` included. */
+/* The batches in the whole epoch, those before `first_batch` and other ranks' included. */
 EW_API int64_t ew_epoch_length(const ew_epoch *epoch);
 
 /* Adds a field to the batches that have not been started yet. */

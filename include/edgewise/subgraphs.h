@@ -55,8 +55,9 @@ typedef struct {
     int64_t walk_length; /* steps, for EW_SAINT_WALKS; a walk stops early at a dead end */
 } ew_saint_options;
 
-/* A sampler that draws each batch from its key alone and ignores the seeds. A batch has each node
- * once. EW_INVALID if there is nothing to draw, or more than EW_MAX_NODES nodes in all. */
+/* A sampler that draws each batch from its key alone, whatever the seeds; with none it is empty. A
+ * batch has each node once. EW_INVALID if there is nothing to draw, or more than EW_MAX_NODES nodes
+ * in all. */
 EW_CHECKED ew_status ew_saint_sampler_create(const ew_graph *graph, const ew_saint_options *options,
                                              ew_sampler **sampler, ew_error *error);
 

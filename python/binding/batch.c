@@ -101,16 +101,17 @@ static void release_capsule(PyObject *capsule) {
 
 static PyObject *epoch_start(PyObject *module, PyObject *args, PyObject *keywords) {
     (void)module;
-    static char *names[] = {"sampler", "seeds",       "batch_size", "shuffle", "drop_last", "seed",
-                            "epoch",   "first_batch", "fields",     "cuts",    "threads",   NULL};
+    static char *names[] = {"sampler", "seeds", "batch_size",  "shuffle", "drop_last",
+                            "seed",    "epoch", "first_batch", "fields",  "cuts",
+                            "threads", "rank",  "world_size",  NULL};
     ew_sampler *sampler;
     EWI_SCOPED(release_options) ew_epoch_options options = {0};
     int shuffle, drop_last;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LppKLLO&|O&i", names, ewpy_to_sampler,
-                                     &sampler, ewpy_to_array, &options.seeds, &options.batch_size,
-                                     &shuffle, &drop_last, &options.seed, &options.epoch,
-                                     &options.first_batch, to_fields, &options, ewpy_to_array,
-                                     &options.cuts, &options.threads))
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "O&O&LppKLLO&|O&iii", names, ewpy_to_sampler, &sampler, ewpy_to_array,
+            &options.seeds, &options.batch_size, &shuffle, &drop_last, &options.seed,
+            &options.epoch, &options.first_batch, to_fields, &options, ewpy_to_array, &options.cuts,
+            &options.threads, &options.rank, &options.world_size))
         return NULL;
     options.shuffle = shuffle;
     options.drop_last = drop_last;

@@ -71,13 +71,20 @@ static ew_status fill(const ew_field *field, ew_graph *batch, ew_error *error) {
     return add_rows(&field->column, &ids->values, &relation->columns, error);
 }
 
-static ew_status make_batch(void *context, int64_t number, ew_graph *batch, ew_error *error) {
+/* Where a batch starts in the order. Those past the epoch's end are empty. */
+static int64_t first_seed(const ew_epoch *epoch, int64_t number) {
+    const int64_t *cuts = epoch->options.cuts.data;
+    number = ewi_min(number, epoch->length);
+    return cuts ? cuts[number] : ewi_min(number * epoch->options.batch_size, epoch->order.shape[0]);
+}
+
+/* Turns count up from `first_batch`, and each is `world_size` batches after the one before. */
+static ew_status make_batch(void *context, int64_t turn, ew_graph *batch, ew_error *error) {
     const ew_epoch *epoch = context;
     const ew_epoch_options *options = &epoch->options;
-    const int64_t *cuts = options->cuts.data;
-    int64_t first = cuts ? cuts[number] : number * options->batch_size;
-    int64_t count = cuts ? cuts[number + 1] - first
-                         : ewi_min(options->batch_size, epoch->order.shape[0] - first);
+    int64_t number =
+        options->first_batch + (turn - options->first_batch) * options->world_size + options->rank;
+    int64_t first = first_seed(epoch, number), count = first_seed(epoch, number + 1) - first;
     EWI_SCOPED_ARRAY(input_id);
     EWI_SCOPED_ARRAY(seeds);
     EWI_TRY(ewi_vector_create(EW_INT64, count, &input_id, error));
@@ -156,15 +163,20 @@ static ew_status start(ew_epoch *epoch, ew_error *error) {
     if (options->first_batch < 0 || options->first_batch > epoch->length)
         return EWI_FAIL(error, EW_INVALID, "cannot start at batch %" PRId64 " of %" PRId64,
                         options->first_batch, epoch->length);
+    if (options->rank < 0 || options->rank >= options->world_size)
+        return EWI_FAIL(error, EW_INVALID, "there is no rank %d among %d", options->rank,
+                        options->world_size);
+    int64_t left = epoch->length - options->first_batch;
+    int64_t steps = (left + options->world_size - 1) / options->world_size;
     int wanted = options->threads > 0 ? options->threads : ew_get_num_threads();
-    int threads = (int)ewi_min(ewi_min(wanted, MOST_THREADS), epoch->length - options->first_batch);
+    int threads = (int)ewi_min(ewi_min(wanted, MOST_THREADS), steps);
     EWI_TRY(ewi_sampler_check_seeds(epoch->sampler, &options->seeds, error));
     for (int32_t at = 0; at < options->num_fields; at++)
         EWI_TRY(ew_epoch_add_field(epoch, &options->fields[at], error));
     EWI_TRY(ew_epoch_order(options->seeds.shape[0], options->shuffle, options->seed, options->epoch,
                            &epoch->order, error));
-    return ewi_prefetcher_start(threads, options->first_batch, epoch->length, make_batch, epoch,
-                                &epoch->prefetcher, error);
+    return ewi_prefetcher_start(threads, options->first_batch, options->first_batch + steps,
+                                make_batch, epoch, &epoch->prefetcher, error);
 }
 
 ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options, ew_epoch **epoch,
@@ -172,6 +184,7 @@ ew_status ew_epoch_start(ew_sampler *sampler, const ew_epoch_options *options, e
     ew_epoch *made = *epoch = ewi_calloc(1, sizeof *made, error);
     if (!made) return EW_NO_MEMORY;
     made->options = *options;
+    if (!options->world_size) made->options.world_size = 1;
     ew_array_retain(&options->seeds);
     ew_array_retain(&options->cuts);
     made->sampler = sampler;

@@ -131,7 +131,7 @@ static void draw_walks(const saint_sampler *sampler, uint64_t stream, int32_t *n
 
 static ew_status draw(const ew_sampler *base, void *workspace, const ew_array *seeds, uint64_t key,
                       ew_graph *batch, ew_error *error) {
-    (void)seeds;
+    if (!seeds->shape[0]) return ewi_subgraph_of(base, workspace, seeds, batch, error);
     static void (*const drawers[])(const saint_sampler *, uint64_t,
                                    int32_t *) = {[EW_SAINT_NODES] = draw_nodes,
                                                  [EW_SAINT_EDGES] = draw_edges,

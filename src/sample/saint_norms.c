@@ -55,12 +55,12 @@ static void count(const ew_array *origin, const ew_array *counts) {
 static void count_batch(void *context, int64_t number, int64_t end, int thread) {
     (void)end, (void)thread;
     tally *seen = context;
-    ew_array no_seeds = {.dtype = EW_INT64, .ndim = 1};
+    ew_array any_seed = {&(int64_t){0}, NULL, EW_INT64, 1, {1}};
     EWI_SCOPED(ew_graph_release) ew_graph batch = {0};
     ew_error error;
     uint64_t key = ew_batch_key(0, TRIAL_EPOCH, seen->batches + number);
     if (seen->failed) return;
-    if (ew_sampler_sample(seen->sampler, &no_seeds, key, &batch, &error) != EW_OK) {
+    if (ew_sampler_sample(seen->sampler, &any_seed, key, &batch, &error) != EW_OK) {
         if (!atomic_exchange(&seen->failed, true)) seen->error = error;
         return;
     }

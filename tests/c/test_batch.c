@@ -8,12 +8,13 @@ enum { NODES = 2000, WIDTH = 5, BATCH_SIZE = 90 };
 
 static const int64_t fanouts[] = {70, 3};
 
-static ew_epoch *start(const ew_graph *graph, const ew_array *seeds, int threads, int64_t first) {
+static ew_epoch *start_as(int rank, int world_size, const ew_graph *graph, const ew_array *seeds,
+                          int threads, int64_t first) {
     const ew_field fields[] = {{EW_FIELD_NODE_COLUMN, 0, graph->node_sets[0].columns.items[0]},
                                {EW_FIELD_EDGE_IDS}};
-    ew_epoch_options options = {*seeds,         BATCH_SIZE,           .shuffle = true,
-                                .seed = 5,      .first_batch = first, .fields = fields,
-                                .num_fields = 2};
+    ew_epoch_options options = {*seeds,          BATCH_SIZE,           .shuffle = true,
+                                .seed = 5,       .first_batch = first, .fields = fields,
+                                .num_fields = 2, .rank = rank,         .world_size = world_size};
     ew_epoch *epoch;
     ew_set_num_threads(threads);
     ew_sampler *sampler;
@@ -22,6 +23,10 @@ static ew_epoch *start(const ew_graph *graph, const ew_array *seeds, int threads
     SUCCEEDS(ew_epoch_start(sampler, &options, &epoch, &error));
     ew_sampler_release(sampler);
     return epoch;
+}
+
+static ew_epoch *start(const ew_graph *graph, const ew_array *seeds, int threads, int64_t first) {
+    return start_as(0, 0, graph, seeds, threads, first);
 }
 
 static void assert_drawn_from(const ew_graph *batch, const random_edges *edges, const ew_array *x) {
@@ -65,6 +70,33 @@ static void batches_are_the_same_at_any_thread_count_and_start(void **state) {
     FAILS(ew_epoch_next(alone, &beyond, &error), EW_OUT_OF_RANGE, "12 batches");
     ew_epoch_release(alone);
     ew_epoch_release(resumed);
+}
+
+static void ranks_take_the_batches_in_turn(void **state) {
+    (void)state;
+    enum { WORLD_SIZE = 5, FIRST = 1, LENGTH = 12, STEPS = 3 };
+    RANDOM_EDGES(edges, NODES, NODES, 1000);
+    RANDOM_MATRIX(x, NODES, WIDTH, 1);
+    EWI_SCOPED(ew_graph_release) ew_graph graph = graph_of(edges.adjacency, &x);
+    ew_epoch *alone = start(&graph, &edges.ends[1], 1, FIRST), *shared[WORLD_SIZE];
+    for (int rank = 0; rank < WORLD_SIZE; rank++)
+        shared[rank] = start_as(rank, WORLD_SIZE, &graph, &edges.ends[1], 2, FIRST);
+    for (int turn = 0; turn < STEPS * WORLD_SIZE; turn++) {
+        EWI_SCOPED(ew_graph_release) ew_graph one = {0}, own = {0};
+        SUCCEEDS(ew_epoch_next(shared[turn % WORLD_SIZE], &own, &error));
+        if (FIRST + turn >= LENGTH) {
+            assert_int_equal(own.node_sets[0].count, 0);
+            continue;
+        }
+        SUCCEEDS(ew_epoch_next(alone, &one, &error));
+        assert_same_array(&one.node_sets[0].origin, &own.node_sets[0].origin);
+    }
+    for (int rank = 0; rank < WORLD_SIZE; rank++) {
+        ew_graph beyond;
+        FAILS(ew_epoch_next(shared[rank], &beyond, &error), EW_OUT_OF_RANGE, "batches");
+        ew_epoch_release(shared[rank]);
+    }
+    ew_epoch_release(alone);
 }
 
 static void an_epoch_can_be_dropped_anywhere(void **state) {
@@ -121,6 +153,7 @@ static void a_gather_names_a_missing_row(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batches_are_the_same_at_any_thread_count_and_start),
+        cmocka_unit_test(ranks_take_the_batches_in_turn),
         cmocka_unit_test(an_epoch_can_be_dropped_anywhere),
         cmocka_unit_test(dense_and_hashed_renumbering_agree),
         cmocka_unit_test(a_gather_names_a_missing_row),

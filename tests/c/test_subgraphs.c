@@ -115,10 +115,10 @@ static void saint_batches_are_induced_and_norms_ignore_threads(void **state) {
         GRAPH(batch);
         GRAPH(alone);
         GRAPH(together);
-        ew_array none = vector_of(NULL, 0);
+        ew_array any = vector_of((int64_t[]){0}, 1);
         SUCCEEDS(
             ew_saint_sampler_create(&graph, &(ew_saint_options){kind, 150, 3}, &sampler, &error));
-        SUCCEEDS(ew_sampler_sample(sampler, &none, 7, &batch, &error));
+        SUCCEEDS(ew_sampler_sample(sampler, &any, 7, &batch, &error));
         assert_induced(&graph, &batch);
         ew_set_num_threads(1);
         SUCCEEDS(ew_saint_norms(sampler, 30, &alone, &error));

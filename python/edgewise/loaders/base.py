@@ -18,6 +18,7 @@ from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
 from edgewise.loaders.ahead import Lookahead
 from edgewise.loaders.batches import BatchBuilder, Builder, Field
+from edgewise.loaders.ranks import Ranks
 
 if TYPE_CHECKING:
     from edgewise._core import Array, Handle
@@ -36,11 +37,14 @@ class Loader:
         seed: int | None,
         columns: Iterable[str] | None,
         transform: Callable[[Graph], Any] | None,
+        distributed: bool,
     ):
         self.data = data
+        self.distributed, self._ranks = bool(distributed), Ranks.find(distributed)
+        self.rank, self.world_size = self._ranks
         self.batch_size = operator.index(batch_size)
         self.shuffle, self.drop_last = shuffle, drop_last
-        self.seed = seed_or_drawn(seed)
+        self.seed = seed_or_drawn(seed, self._ranks)
         self.transform = transform
         self._seeds = np.ascontiguousarray(seeds)
         self._sampler: Handle = None
@@ -81,20 +85,53 @@ class Loader:
         full, rest = divmod(len(self._seeds), self.batch_size)
         return full + (rest > 0 and not self.drop_last)
 
+    def _global_batch_size(self, position: Position) -> int:
+        """The seeds that all ranks together have at this step."""
+        first = position.batch
+        end = min(first + self.world_size, self._length(position.epoch))
+        if (cuts := self._cuts(position.epoch)) is not None:
+            return memoryview(cuts)[end] - memoryview(cuts)[first]
+        return min(end * self.batch_size, len(self._seeds)) - first * self.batch_size
+
+    def _advance(self, position: Position, batch: Graph) -> None:
+        """Moves past the step that this batch is of."""
+        if self.distributed:
+            self._attach(batch, global_batch_size=self._global_batch_size(position))
+        position.batch = min(position.batch + self.world_size, self._length(position.epoch))
+
+    def _attach(self, batch: Graph, **values: Any) -> None:
+        for part in (*batch.node_sets.values(), *batch.relations.values()):
+            part.attach(**values)
+
     def _upcoming(self) -> Position:
         epoch, batch = self._position.epoch, self._position.batch
         has_ended = batch == self._length(epoch) and not self._resuming
         return Position(epoch + 1, 0) if has_ended else self._position
 
     def __len__(self) -> int:
-        return self._length(self._upcoming().epoch)
+        return self._ranks.steps(self._length(self._upcoming().epoch))
 
     def __iter__(self) -> Iterator[Any]:
         """Starts the next epoch, or continues the one that `load_state_dict` described."""
         if not self._resuming:
             self._position = Position(self._position.epoch + 1, 0)
         self._resuming = False
+        if self.distributed:
+            self._ranks.check_agreement(self._facts(self._position))
         return self._start_pass(self._position)
+
+    def _facts(self, position: Position) -> dict[str, Any]:
+        """What all ranks must agree on, lest their batches overlap."""
+        cuts = self._cuts(position.epoch)
+        return {
+            "kind": type(self).__name__,
+            "seed": self.seed,
+            **vars(position),
+            **self._identity(),
+            "num_nodes": self.data.num_nodes,
+            "num_edges": self.data.num_edges,
+            "checksum of the graphs' sizes": None if cuts is None else zlib.crc32(memoryview(cuts)),
+        }
 
     def _start_pass(self, position: Position) -> Iterator[Any]:
         return _Epoch(self, position)
@@ -148,6 +185,8 @@ class Loader:
 
 
 class Position:
+    """`batch` counts the batches of all ranks, so it means the same at any number of them."""
+
     def __init__(self, epoch: int, batch: int):
         self.epoch = epoch
         self.batch = batch
@@ -184,6 +223,8 @@ class _Epoch:
             fields=list(filter(None, map(self._builder.request, self._requested))),
             cuts=loader._cuts(self._position.epoch),
             threads=loader._threads(),
+            rank=loader.rank,
+            world_size=loader.world_size,
         )
         self._process = os.getpid()
 
@@ -197,7 +238,7 @@ class _Epoch:
         return self
 
     def __len__(self) -> int:
-        return self._length
+        return self._loader._ranks.steps(self._length)
 
     def __next__(self) -> Any:
         if self._position.batch >= self._length:
@@ -207,12 +248,13 @@ class _Epoch:
         # If anything interrupts, the threads stop, and a next call starts again at this batch.
         handle, self._handle = self._handle, None
         try:
-            while self._ahead.has_room(self._length - self._position.batch, self._requested):
+            steps_left = self._loader._ranks.steps(self._length - self._position.batch)
+            while self._ahead.has_room(steps_left, self._requested):
                 self._ahead.add(
                     self._builder.build(_core.epoch_next(handle)), self._builder.requests
                 )
             batch, extras = self._ahead.pop(self._requested)
-            self._position.batch += 1
+            self._loader._advance(self._position, batch)
             if self._position.batch < self._length:
                 self._handle = handle
         finally:
@@ -234,13 +276,16 @@ def _ignore(field: Field) -> None:
     pass
 
 
-def seed_or_drawn(seed: int | None) -> int:
-    """By default it comes from PyTorch's generator, so that `torch.manual_seed` governs it."""
+def seed_or_drawn(seed: int | None, ranks: Ranks | None = None) -> int:
+    """By default it comes from PyTorch's generator, so that `torch.manual_seed` governs it. Several
+    ranks may have seeded theirs differently, so they take 0, as `DistributedSampler` does."""
     if seed is not None:
         return operator.index(seed)
     import torch
 
-    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    # Drawn in any case, so that the generator's later draws do not depend on the number of ranks.
+    drawn = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    return 0 if ranks and ranks.world_size > 1 else drawn
 
 
 def check_graph(data: Any) -> Graph:

@@ -56,6 +56,7 @@ class DataLoader(Loader):
         seed: int | None = None,
         roles: Roles | None = None,
         transform: Callable[[Any], Any] | None = None,
+        distributed: bool = False,
     ):
         self.dataset, self.roles = dataset, roles
         self.follow_batch, self.exclude_keys = key_names(follow_batch), excluded(exclude_keys)
@@ -68,7 +69,9 @@ class DataLoader(Loader):
         seeds = as_vector(range(len(dataset)) if self._graphs is None else self._graphs.indices())
         if batch_size is None:
             batch_size = max(len(seeds), 1) if self._caps else 1
-        super().__init__(Graph({}), seeds, batch_size, shuffle, drop_last, seed, None, transform)
+        super().__init__(
+            Graph({}), seeds, batch_size, shuffle, drop_last, seed, None, transform, distributed
+        )
         self._costs = self._measure() if self._caps else None
         self._last_cuts: tuple[Any, Any] = None, None
 
@@ -123,6 +126,9 @@ class DataLoader(Loader):
             vars(batch)["input_id"] = to_tensor(extras["input_id"])
         batch._follow(self.follow_batch)
 
+    def _attach(self, batch: Graph, **values: Any) -> None:
+        vars(batch).update(values)
+
     def _start_pass(self, position: Position) -> Iterator[Any]:
         if self._graphs is not None and getattr(self.dataset, "transform", None) is not None:
             self._graphs, self._last_cuts = None, (None, None)  # it has been set since
@@ -135,15 +141,19 @@ class DataLoader(Loader):
         order, cuts = to_numpy(self._order(position.epoch)), self._cuts(position.epoch)
         starts = np.arange(length + 1) * self.batch_size if cuts is None else to_numpy(cuts)
         while position.batch < length:
-            places = order[starts[position.batch] : starts[position.batch + 1]].copy()
-            items = [self.dataset[place] for place in places.tolist()]
+            first, end = (starts[min(position.batch + self.rank + at, length)] for at in (0, 1))
+            places = order[first:end].copy()
+            # An empty batch takes its types and columns from the first graph.
+            items = [self.dataset[place] for place in places.tolist() or [0]]
             try:
                 batch = Batch.from_data_list(items, None, self.exclude_keys, roles=self.roles)
             except (TypeError, ValueError, IndexError) as error:
                 error.add_note(f"The batch's graphs are these of the dataset: {places.tolist()}")
                 raise
+            if not len(places):
+                batch = Batch.of(batch._as_union().select(places))
             self._finish(batch, {} if "input_id" in batch.gdata else {"input_id": to_array(places)})
-            position.batch += 1
+            self._advance(position, batch)
             yield batch if self.transform is None else self.transform(batch)
 
     def __repr__(self) -> str:

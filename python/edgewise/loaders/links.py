@@ -78,6 +78,7 @@ class LinkNeighborLoader(Loader):
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
+        distributed: bool = False,
     ):
         if isinstance(data, LinkSplit):
             if edge_label_index is not None:
@@ -98,7 +99,9 @@ class LinkNeighborLoader(Loader):
         if times is not None and edge_label_time is None and given is None:
             edge_label_time = times.values.get(edge_type)
         self._times, seeds = seed_times(times, edge_label_time, "edge_label_time", links.T)
-        super().__init__(graph, seeds, batch_size, shuffle, drop_last, seed, columns, transform)
+        super().__init__(
+            graph, seeds, batch_size, shuffle, drop_last, seed, columns, transform, distributed
+        )
 
         self._mode, self._amount = _negatives(neg_sampling, neg_sampling_ratio)
         self._labels = _labels(edge_label, len(seeds), self._mode)
@@ -142,7 +145,7 @@ class LinkNeighborLoader(Loader):
         count, pairs = chosen.shape[0], index.shape[1]
         relation.attach(input_id=chosen)
         if self._mode == "triplet":
-            negatives, pairs = index[1, count:].view(count, -1).squeeze(1), count
+            negatives, pairs = index[1, count:].view(count, int(self._amount)).squeeze(1), count
             src.attach(src_index=index[0, :count])
             dst.attach(dst_pos_index=index[1, :count], dst_neg_index=negatives)
         else:
@@ -152,7 +155,8 @@ class LinkNeighborLoader(Loader):
             labels[:count] = self._labels[chosen]
             relation.attach(edge_label=labels)
         if self._times is not None:
-            relation.attach(edge_label_time=self._times[chosen].repeat(-(-pairs // count))[:pairs])
+            repeats = -(-pairs // max(count, 1))
+            relation.attach(edge_label_time=self._times[chosen].repeat(repeats)[:pairs])
         self._neighborhood.mark(batch)
         if self._times is None and relation.drawn_from is not None:
             self._mark_hidden(batch, (src.n_id, dst.n_id), index.clone())

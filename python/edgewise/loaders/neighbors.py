@@ -48,6 +48,9 @@ class NeighborLoader(Loader):
         columns: What to prepare ahead: names of columns, "edge_index" or "e_id". By default,
             whatever was read from earlier batches. The rest is made when it is read.
         transform: Applied to each batch.
+        distributed: Under `torchrun`, yields only this rank's batches of each epoch. All ranks
+            take equally many, so the last may be empty. A batch's `global_batch_size` is the
+            number of seeds that all ranks have at that step.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class NeighborLoader(Loader):
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
+        distributed: bool = False,
     ):
         nodes, seeds, self._masked = read_seeds(check_graph(data), input_nodes)
         drawing = replace, subgraph_type, disjoint, edge_dir, weight_attr, weight_strategy
@@ -82,7 +86,9 @@ class NeighborLoader(Loader):
             input_time = times.read(input_time, "input_time")
             input_time = input_time[seeds] if len(input_time) == nodes.num_nodes else input_time
         self._times, rows = self._timed(seeds, input_time)
-        super().__init__(data, rows, batch_size, shuffle, drop_last, seed, columns, transform)
+        super().__init__(
+            data, rows, batch_size, shuffle, drop_last, seed, columns, transform, distributed
+        )
         self._sampler = self._make_sampler()
 
     def _timed(self, seeds: NDArray[np.int64], given: Any) -> tuple[Tensor | None, NDArray[Any]]:

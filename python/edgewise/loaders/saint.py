@@ -56,6 +56,7 @@ class GraphSAINTSampler(Loader):
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
+        distributed: bool = False,
     ):
         self.data, self._draws = check_graph(data), operator.index(batch_size)
         self.num_steps, self.sample_coverage = map(operator.index, (num_steps, sample_coverage))
@@ -67,7 +68,7 @@ class GraphSAINTSampler(Loader):
         if self.sample_coverage:
             data = self._with_norms(sampler, save_dir)
         steps = np.arange(self.num_steps)
-        super().__init__(data, steps, 1, False, False, seed, columns, transform)
+        super().__init__(data, steps, 1, False, False, seed, columns, transform, distributed)
         self._sampler = sampler
 
     def _make_sampler(self) -> Handle:

@@ -46,11 +46,14 @@ class ClusterLoader(Loader):
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
+        distributed: bool = False,
     ):
         # First without seeds, so that a wrong argument is reported before the slow part.
         none = np.empty(0, np.int64)
         check_graph(data)
-        super().__init__(data, none, batch_size, shuffle, drop_last, seed, columns, transform)
+        super().__init__(
+            data, none, batch_size, shuffle, drop_last, seed, columns, transform, distributed
+        )
         self.num_parts = operator.index(num_parts)
         if parts is None:
             parts = partition(data, num_parts, recursive, save_dir)
@@ -84,11 +87,14 @@ class RandomNodeLoader(Loader):
         seed: int | None = None,
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
+        distributed: bool = False,
     ):
         self.num_parts = operator.index(num_parts)
         check_num_parts(check_graph(data), self.num_parts)
         nodes, size = np.arange(data.num_nodes), -(-data.num_nodes // self.num_parts)
-        super().__init__(data, nodes, size, shuffle, drop_last, seed, columns, transform)
+        super().__init__(
+            data, nodes, size, shuffle, drop_last, seed, columns, transform, distributed
+        )
 
     def _make_sampler(self) -> Handle:
         return _core.induced_sampler(to_parts(self.data, columns=False))

@@ -7,7 +7,7 @@ type that has as many nodes in each graph as `__inc__` says.
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,7 +118,7 @@ class Packed:
                 slices, increments = slices.setdefault(owner, {}), increments.setdefault(owner, {})
             for name, how in plan.items():
                 if how is None:
-                    slices[name], increments[name] = _take_over(by_pyg, owner, name, values)
+                    slices[name], increments[name] = _take_over(by_pyg, owner, name, values, count)
                     continue
                 if isinstance(how, _Packed):
                     values[name] = to_tensor(columns[how.column][2])
@@ -143,18 +143,35 @@ class Packed:
         return out
 
     def _collate_rest(self, indices: NDArray[np.int64]) -> Any:
-        items = [self._joined.item(index) for index in indices.tolist()]
+        items = [self._joined.item(index) for index in indices.tolist() or [0]]
         return collate(Batch, items, True, False, self._follow, self._not_for_pyg)
 
 
-def _take_over(by_pyg: Any, owner: Owner, name: str, values: dict[str, Any]) -> tuple[Any, ...]:
+def _take_over(
+    by_pyg: Any, owner: Owner, name: str, values: dict[str, Any], count: int
+) -> tuple[Any, ...]:
     """Copies an attribute from what PyG's `collate` gave, and returns its slices and increments."""
     batch, *notes = by_pyg
     store = store_of(batch, owner)
-    values.update(
-        {key: store[key] for key in (name, f"{name}_batch", f"{name}_ptr") if key in store}
-    )
+    found = {key: store[key] for key in (name, f"{name}_batch", f"{name}_ptr") if key in store}
+    if not count:  # PyG cannot join no graphs, so it was given one
+        found = {key: without_rows(value, store, key) for key, value in found.items()}
+    values.update(found)
     return tuple((note if owner is None else note[owner])[name] for note in notes)
+
+
+def without_rows(value: Any, store: Any = None, name: str = "") -> Any:
+    """What PyG has joined of one item, as it would be of none."""
+    if isinstance(value, Mapping):
+        return {key: without_rows(part, store, key) for key, part in value.items()}
+    if not isinstance(value, Tensor):
+        return []
+    axes = 0 if store is None else store._parent().__cat_dim__(name, value, store) or 0
+    shape = list(value.shape)
+    for axis in axes if isinstance(axes, tuple) else [axes]:
+        shape[axis] = 0
+    empty = torch.zeros(shape, dtype=value.dtype, device=value.device)
+    return empty if value.layout == torch.strided else empty.to_sparse(layout=value.layout)
 
 
 def _bounds_of(counts: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -34,7 +34,9 @@ class _Subgraphs(Threaded):
 
     def _collate(self, positions: list[int]) -> Any:
         convert = self._converter()
-        return convert(self._loader.draw(np.asarray(positions), *self._keys.of(positions)))
+        return convert(
+            self._loader.draw(np.asarray(positions, np.int64), *self._keys.of(positions))
+        )
 
 
 class RandomNodeLoader(_Subgraphs):
@@ -158,7 +160,8 @@ class GraphSAINTSampler(_Subgraphs):
         **kwargs: Any,
     ):
         self.data, self.num_steps, self.sample_coverage = data, num_steps, sample_coverage
-        source, seed = _source_of(data), self._take_options(seed, kwargs)["seed"]
+        source = _source_of(data)
+        self._take_options(seed, kwargs)
         if kwargs.get("batch_sampler") is not None:
             raise TypeError("a GraphSAINT sampler draws its own batches: it takes no batch_sampler")
         if sample_coverage and any(name in store for store in data.stores for name in _NORMS):
@@ -166,7 +169,7 @@ class GraphSAINTSampler(_Subgraphs):
         if log and sample_coverage:
             print("Estimating GraphSAINT's normalisation", file=sys.stderr)
         sizes: Any = batch_size, *self._sizes, num_steps, sample_coverage, save_dir
-        loader = self._KIND(source.graph, *sizes, seed=seed)
+        loader = self._KIND(source.graph, *sizes, seed=self._seed, distributed=self.distributed)
         self.N, self.E = source.graph.num_nodes, source.graph.num_edges
         if sample_coverage and not source.is_typed:
             self.node_norm, self.edge_norm = loader.data.node_norm, loader.data.edge_norm
