@@ -90,9 +90,13 @@ EW_API ew_array ew_array_retain(const ew_array *array);
 EW_API void ew_array_release(ew_array *array);
 
 /* Verifies the checksum of an array that lies in a store: O(size) once, and O(1) after that or for
- * any other array. Library functions do this for whatever they read. Call it yourself before you
- * read `data` through a struct field. */
+ * any other array. Library functions do this for whatever they read, and gathers for only the pages
+ * that they read. Call it yourself before you read `data` through a struct field. */
 EW_CHECKED ew_status ew_array_check(const ew_array *array, ew_error *error);
+
+/* Whether a mapped file of that size can be expected to stay in memory: whether it is at most half
+ * of the least of the machine's memory, the control group's limit and RLIMIT_RSS. */
+EW_API bool ew_fits_in_memory(int64_t bytes);
 
 /* The elements in one row: the product of all axes but the first. */
 EW_API int64_t ew_array_width(const ew_array *array);

@@ -9,7 +9,8 @@ extern "C" {
 #endif
 
 /* Makes the array whose row i is row rows[i] of `table`; `rows` is an int64 vector. On all threads.
- * EW_OUT_OF_RANGE names a row that the table does not have. */
+ * EW_OUT_OF_RANGE names a row that the table does not have. Of a large table in a store, only those
+ * rows' pages are read and checked, many at a time. */
 EW_CHECKED ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
                                ew_error *error);
 
@@ -17,6 +18,10 @@ EW_CHECKED ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_a
  * element of the table's type. */
 EW_CHECKED ew_status ew_gather_or(const ew_array *table, const ew_array *rows,
                                   const ew_array *missing, ew_array *gathered, ew_error *error);
+
+/* Reads and checks what ew_gather would, for a caller that then reads those rows in place. A row
+ * that the table does not have is passed over. */
+EW_CHECKED ew_status ew_fetch_rows(const ew_array *table, const ew_array *rows, ew_error *error);
 
 /* The int64 ids of the edges at `positions` of a CSC, such as a batch relation's `origin` in its
  * `drawn_from`. With no adjacency, the positions are the ids. */

@@ -1,7 +1,7 @@
 #include "base/array.h"
 
-#include "base/hash.h"
 #include "base/parallel.h"
+#include "base/seal.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -9,12 +9,10 @@
 
 struct ew_buffer {
     atomic_long references;
-    ewi_block block; /* our own memory, or with `release` the range that the checksum covers */
+    ewi_block block; /* our own memory, unless there is `release` */
     void (*release)(void *context);
     void *context;
-    atomic_bool unchecked;
-    uint64_t checksum;
-    char *label;
+    ewi_seal *seal;
 };
 
 static const struct {
@@ -142,34 +140,12 @@ void ew_array_release(ew_array *array) {
         buffer->release(buffer->context);
     else
         ewi_block_give_back(buffer->block);
-    free(buffer->label);
+    ewi_seal_release(buffer->seal);
     free(buffer);
 }
 
-ew_status ewi_array_expect_checksum(ew_array *array, uint64_t checksum, const char *label,
-                                    ew_error *error) {
-    ew_buffer *buffer = array->buffer;
-    buffer->block = (ewi_block){array->data, ew_array_bytes(array)};
-    buffer->checksum = checksum;
-    buffer->label = ewi_strdup(label, error);
-    atomic_store(&buffer->unchecked, true);
-    return buffer->label ? EW_OK : EW_NO_MEMORY;
-}
-
-bool ewi_array_unchecked(const ew_array *array) {
-    return array->buffer && atomic_load(&array->buffer->unchecked);
-}
-
-/* Threads that arrive together each do the check: a lock could be held across a fork. */
-ew_status ew_array_check(const ew_array *array, ew_error *error) {
-    ew_buffer *buffer = array->buffer;
-    if (!ewi_array_unchecked(array)) return EW_OK;
-    bool intact = ewi_checksum(buffer->block.data, buffer->block.capacity) == buffer->checksum;
-    /* If another thread finished first, its caller may already have written to the array. */
-    if (!intact && ewi_array_unchecked(array))
-        return EWI_FAIL(error, EW_DAMAGED, "%s: the checksum does not match", buffer->label);
-    atomic_store(&buffer->unchecked, false);
-    return EW_OK;
+ewi_seal **ewi_seal_of(const ew_array *array) {
+    return &array->buffer->seal;
 }
 
 enum { SCAN_GRAIN = 1 << 16 };

@@ -63,10 +63,9 @@ static inline ew_status ewi_array_resize(ew_array *array, int64_t rows, ew_error
 /* The bytes that the array's type and shape call for; an error if they make no sense. */
 ew_status ewi_array_measure(const ew_array *array, int64_t *bytes, ew_error *error);
 
-/* Makes ew_array_check compare a freshly adopted array with a checksum. Copies the label, which
- * names the array in the error. */
-ew_status ewi_array_expect_checksum(ew_array *array, uint64_t checksum, const char *label,
-                                    ew_error *error);
+/* Where an array's buffer keeps its seal (seal.h), which only an array in a store has. */
+typedef struct ewi_seal ewi_seal;
+ewi_seal **ewi_seal_of(const ew_array *array);
 
 /* Whether ew_array_check still has work to do. */
 bool ewi_array_unchecked(const ew_array *array);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "base/seal.h"
 #include "batch/gather.h"
 #include "batch/prefetch.h"
 #include "graph/columns.h"
@@ -114,7 +115,7 @@ static ew_status check_field(const ew_graph *graph, const ew_field *field, ew_er
     int64_t rows = of_nodes ? graph->node_sets[field->owner].count
                             : ew_adjacency_csc(graph->relations[field->owner].adjacency)->num_edges;
     EWI_TRY(ewi_column_check_shape(&field->column, rows, error));
-    return ew_array_check(&field->column.values, error);
+    return ewi_expect_rows(&field->column.values, 0, error);
 }
 
 ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, ew_error *error) {

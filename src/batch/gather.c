@@ -1,6 +1,6 @@
 #include "batch/gather.h"
 
-#include "base/parallel.h"
+#include "base/rows.h"
 #include "graph/adjacency.h"
 
 #include <string.h>
@@ -57,19 +57,31 @@ static void gather_piece(void *context, int64_t begin, int64_t end, int thread) 
         copy_rows(job, begin, end, job.row_bytes, false);
 }
 
+ew_status ewi_gather_with(const ew_array *table, const ew_array *rows, ewi_loop_body copy,
+                          void *context, ew_error *error) {
+    int64_t grain = ewi_ceil_div(PIECE_BYTES, ewi_max(ewi_row_bytes(table), EWI_CACHE_LINE / 2));
+    return ewi_visit_rows(table, (ewi_rows){rows->data, rows->shape[0], 1}, grain, copy, context,
+                          error);
+}
+
 static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype dtype,
                            const char *missing, ew_array *gathered, ew_error *error) {
+    *gathered = (ew_array){0};
     if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to gather from needs rows");
-    EWI_TRY(ew_array_check(table, error));
+    EWI_SCOPED_ARRAY(out);
     ew_array model = *table;
     model.dtype = dtype;
-    EWI_TRY(ewi_array_like(&model, rows->shape[0], gathered, error));
+    EWI_TRY(ewi_array_like(&model, rows->shape[0], &out, error));
     int64_t row_bytes = ewi_row_bytes(table);
-    gather_job job = {table->data,           rows->data, gathered->data,           row_bytes,
-                      dtype != table->dtype, missing,    (uint64_t)table->shape[0]};
-    int64_t grain = ewi_ceil_div(PIECE_BYTES, ewi_max(row_bytes, EWI_CACHE_LINE / 2));
-    if (row_bytes)
-        ewi_parallel_for(ew_get_num_threads(), rows->shape[0], grain, gather_piece, &job);
+    gather_job job = {table->data,
+                      rows->data,
+                      out.data,
+                      row_bytes,
+                      dtype != table->dtype,
+                      missing,
+                      (uint64_t)table->shape[0]};
+    if (row_bytes) EWI_TRY(ewi_gather_with(table, rows, gather_piece, &job, error));
+    *gathered = ewi_move(&out);
     return EW_OK;
 }
 
@@ -77,6 +89,14 @@ ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathe
                     ew_error *error) {
     if (table->ndim) EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
     return gather_as(table, rows, table->dtype, NULL, gathered, error);
+}
+
+ew_status ew_fetch_rows(const ew_array *table, const ew_array *rows, ew_error *error) {
+    if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to fetch from needs rows");
+    if (!ewi_is_vector(rows, EW_INT64))
+        return EWI_FAIL(error, EW_INVALID, "expected an int64 vector of rows");
+    EWI_TRY(ew_array_check(rows, error));
+    return ewi_gather_with(table, rows, NULL, NULL, error);
 }
 
 ew_status ew_gather_or(const ew_array *table, const ew_array *rows, const ew_array *missing,

@@ -3,6 +3,7 @@
 #define EWI_FORMAT_H
 
 #include "base/hash.h"
+#include "base/seal.h"
 #include "edgewise/store.h"
 
 #define EWI_STORE_MAGIC "EDGEWISE"
@@ -23,6 +24,11 @@ typedef struct {
 } ewi_store_header;
 
 _Static_assert(sizeof(ewi_store_header) == EWI_STORE_ALIGNMENT, "the first array follows at once");
+
+/* Since version 2, such an array starts a page of the file, and its pages' hashes follow it. */
+static inline bool ewi_is_paged(int64_t size) {
+    return size > EWI_PAGE;
+}
 
 static inline uint64_t ewi_header_checksum(const ewi_store_header *header) {
     return ewi_checksum(header, offsetof(ewi_store_header, header_checksum));

@@ -14,7 +14,7 @@ typedef struct {
     const char *path;
     bool thorough; /* check all content now, not at first use */
     ew_array file;
-    int64_t arrays_end, catalogue_offset;
+    int64_t version, arrays_end, catalogue_offset;
     int64_t at; /* in the catalogue */
     char label[400];
     ew_error *error;
@@ -64,20 +64,33 @@ static void release_file(void *file) {
     free(file);
 }
 
-static ew_status place_array(reader *in, ew_array *array) {
-    int64_t size, offset = ewi_round_up(in->arrays_end, EWI_STORE_ALIGNMENT);
-    EWI_TRY(ewi_array_measure(array, &size, in->error));
+/* Takes the next bytes of the data. */
+static ew_status claim(reader *in, int64_t alignment, int64_t size, void **start) {
+    int64_t offset = ewi_round_up(in->arrays_end, alignment);
     if (size > in->catalogue_offset - offset)
         return EWI_FAIL(in->error, EW_INVALID, "an array runs past the end of the data");
     for (int64_t at = in->arrays_end; in->thorough && at < offset; at++)
         if (*file_at(in, at))
             return EWI_FAIL(in->error, EW_INVALID, "padding byte %" PRId64 " is not zero", at);
     in->arrays_end = offset + size;
+    *start = (char *)in->file.data + offset;
+    return EW_OK;
+}
+
+static ew_status place_array(reader *in, uint64_t checksum, ew_array *array) {
+    int64_t size;
+    void *hashes = NULL;
+    EWI_TRY(ewi_array_measure(array, &size, in->error));
+    bool paged = in->version > 1 && ewi_is_paged(size);
+    EWI_TRY(claim(in, paged ? EWI_PAGE : EWI_STORE_ALIGNMENT, size, &array->data));
+    if (paged)
+        EWI_TRY(claim(in, EWI_STORE_ALIGNMENT,
+                      ewi_ceil_div(size, EWI_PAGE) * (int64_t)sizeof checksum, &hashes));
     ew_array *file = ewi_calloc(1, sizeof *file, in->error);
     if (!file) return EW_NO_MEMORY;
     *file = ew_array_retain(&in->file);
-    array->data = (char *)file->data + offset;
-    return ew_array_adopt(array, release_file, file, in->error);
+    EWI_TRY(ew_array_adopt(array, release_file, file, in->error));
+    return ewi_array_seal(array, (ewi_promise){checksum, hashes, in->label}, in->error);
 }
 
 static ew_status get_array(reader *in, ew_array *array) {
@@ -90,8 +103,7 @@ static ew_status get_array(reader *in, ew_array *array) {
     for (int axis = 0; axis < array->ndim; axis++)
         EWI_TRY(get_word(in, &array->shape[axis]));
     EWI_TRY(get_word(in, &checksum));
-    EWI_TRY(place_array(in, array));
-    EWI_TRY(ewi_array_expect_checksum(array, checksum, in->label, in->error));
+    EWI_TRY(place_array(in, checksum, array));
     return in->thorough ? ew_array_check(array, in->error) : EW_OK;
 }
 
@@ -195,14 +207,15 @@ static ew_status get_header(reader *in) {
     if (header.header_checksum != ewi_header_checksum(&header) ||
         header.catalogue_offset < (int64_t)sizeof header || header.catalogue_size < 0)
         return EWI_FAIL(in->error, EW_DAMAGED, "%s is damaged: its header is not intact", path);
-    if (header.version != EW_STORE_VERSION)
+    if (header.version < 1 || header.version > EW_STORE_VERSION)
         return EWI_FAIL(in->error, EW_DAMAGED,
-                        "%s has format version %" PRId64 ", and this Edgewise reads version %d",
-                        path, header.version, EW_STORE_VERSION);
+                        "%s has format version %" PRId64 ", and this Edgewise reads up to %d", path,
+                        header.version, EW_STORE_VERSION);
     uint64_t expected = (uint64_t)header.catalogue_offset + (uint64_t)header.catalogue_size;
     if (expected != (uint64_t)size)
         return EWI_FAIL(in->error, EW_DAMAGED, "%s is %s: it has %" PRId64 " bytes, not %" PRIu64,
                         path, expected > (uint64_t)size ? "truncated" : "damaged", size, expected);
+    in->version = header.version;
     in->at = in->catalogue_offset = header.catalogue_offset;
     in->arrays_end = sizeof header;
     if (ewi_checksum(file_at(in, in->at), (size_t)header.catalogue_size) !=
