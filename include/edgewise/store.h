@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-/* The format that this library writes. */
-#define EW_STORE_VERSION 1
+/* The format that this library writes. It reads the earlier ones too. */
+#define EW_STORE_VERSION 2
 
 /* Checks that a store could be saved at `path`: nothing is there, or a store is. Use it before
  * long work whose result goes there. */

@@ -41,18 +41,36 @@ static ew_status put_name(ew_store_writer *out, const char *name) {
     return put_bytes(out, name, strlen(name) + 1);
 }
 
+enum { PIECE = 16 << 20 };
+
+/* Piece by piece, so that an array larger than memory is read once. */
+static ew_status put_content(ew_store_writer *out, const char *data, int64_t size,
+                             uint64_t *checksum) {
+    bool paged = ewi_is_paged(size);
+    int64_t offset = ewi_round_up(out->end, paged ? EWI_PAGE : EWI_STORE_ALIGNMENT);
+    out->end = paged ? ewi_round_up(offset + size, EWI_STORE_ALIGNMENT) : offset + size;
+    for (int64_t at = 0, piece; at < size; at += piece) {
+        uint64_t hashes[PIECE / EWI_PAGE];
+        piece = paged ? ewi_min(size - at, PIECE - (offset + at) % PIECE) : size;
+        *checksum += ewi_hash_pages(data + at, piece, at / EWI_PAGE, hashes);
+        EWI_TRY(ewi_draft_write(&out->draft, offset + at, data + at, (size_t)piece, out->error));
+        size_t listed = paged ? (size_t)ewi_ceil_div(piece, EWI_PAGE) * sizeof *hashes : 0;
+        EWI_TRY(ewi_draft_write(&out->draft, out->end, hashes, listed, out->error));
+        out->end += (int64_t)listed;
+    }
+    return EW_OK;
+}
+
 static ew_status put_array(ew_store_writer *out, const ew_array *array) {
     if (!ewi_present(array)) return put_number(out, EWI_ABSENT_ARRAY);
     /* Damage in the store that it came from must not get a fresh checksum. */
     EWI_TRY(ew_array_check(array, out->error));
-    size_t size = ew_array_bytes(array);
-    int64_t offset = ewi_round_up(out->end, EWI_STORE_ALIGNMENT);
-    out->end = offset + (int64_t)size;
-    EWI_TRY(ewi_draft_write(&out->draft, offset, array->data, size, out->error));
+    uint64_t checksum = 0;
+    EWI_TRY(put_content(out, array->data, (int64_t)ew_array_bytes(array), &checksum));
     EWI_TRY(put_number(out, array->dtype));
     EWI_TRY(put_number(out, array->ndim));
     EWI_TRY(put_bytes(out, array->shape, (size_t)array->ndim * sizeof *array->shape));
-    return put_number(out, (int64_t)ewi_checksum(array->data, size));
+    return put_number(out, (int64_t)checksum);
 }
 
 static ew_status put_strings(ew_store_writer *out, const ew_strings *strings) {

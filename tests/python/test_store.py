@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,6 +63,22 @@ def test_damaged_edges_never_reach_a_result(path, array):
     for use in uses:
         with pytest.raises(ew.StoreError, match="edges of relation"):
             use(ew.open(path))
+
+
+def test_a_store_of_version_1(tmp_path):
+    old = tmp_path / "old.ew"
+    old.write_bytes(Path(__file__).with_name("version_1.ew").read_bytes())
+    ew.verify(old)
+    ew.open(old).save(tmp_path / "new.ew")
+    x = torch.arange(1600.0).view(40, 40)
+    for version, path in enumerate([old, tmp_path / "new.ew"], 1):
+        assert path.read_bytes()[8] == version
+        batch = next(iter(ew.NeighborLoader(ew.open(path), [1], [5])))
+        assert (batch.id_of([0, 1]).tolist(), batch.y.tolist()) == (["n5", "n4"], [1, 0])
+        assert torch.equal(batch.x, x[[5, 4]])
+        damage(path, x[39].numpy().data)
+        with pytest.raises(ew.StoreError, match="column 'x'"):
+            next(iter(ew.NeighborLoader(ew.open(path), [1], [39], columns=["x"])))
 
 
 def test_files_that_are_no_store(path, tmp_path):

@@ -12,18 +12,23 @@ from xxhash import xxh64_intdigest
 import edgewise as ew
 
 DTYPES = ["?", "u1", "i1", "<i2", "<i4", "<i8", "<f2", "<u2", "<f4", "<f8"]
-MIB, WORD = 2**20, 2**64
+PAGE, MIB, WORD = 2**12, 2**20, 2**64
+
+
+def hashes(data, block):
+    return [
+        xxh64_intdigest(data[at : at + block], at // block) for at in range(0, len(data), block)
+    ]
 
 
 def checksum(data):
-    starts = range(0, len(data), MIB)
-    return sum(xxh64_intdigest(data[at : at + MIB], at // MIB) for at in starts) % WORD
+    return sum(hashes(data, MIB)) % WORD
 
 
 class Reader:
     def __init__(self, content):
         magic, version, offset, size, expected, *reserved, own = struct.unpack_from("8s7Q", content)
-        assert (magic, version, reserved, own) == (b"EDGEWISE", 1, [0, 0], checksum(content[:56]))
+        assert (magic, version, reserved, own) == (b"EDGEWISE", 2, [0, 0], checksum(content[:56]))
         assert (offset + size, expected) == (len(content), checksum(content[offset:]))
         self.content, self.catalogue, self.end = content, io.BytesIO(content[offset:]), 64
         self.node_sets = [self.node_set() for _ in range(self.number())]
@@ -37,15 +42,22 @@ class Reader:
     def name(self):
         return b"".join(iter(lambda: self.catalogue.read(1), b"\0")).decode()
 
+    def data(self, size, alignment):
+        start = -(-self.end // alignment) * alignment
+        assert not any(self.content[self.end : start])
+        self.end = start + size
+        return self.content[start : self.end]
+
     def array(self):
         if (dtype := self.number()) == -1:
             return None
         shape = [self.number() for _ in range(self.number())]
-        start = -(-self.end // 64) * 64
-        assert not any(self.content[self.end : start])
-        self.end = start + math.prod(shape) * np.dtype(DTYPES[dtype]).itemsize
-        data = self.content[start : self.end]
-        assert checksum(data) == self.number() % WORD
+        size = math.prod(shape) * np.dtype(DTYPES[dtype]).itemsize
+        data = self.data(size, PAGE if size > PAGE else 64)
+        pages = hashes(data, PAGE)
+        if size > PAGE:
+            assert np.frombuffer(self.data(8 * len(pages), 64), "<u8").tolist() == pages
+        assert sum(pages) % WORD == self.number() % WORD
         return np.frombuffer(data, DTYPES[dtype]).reshape(shape)
 
     def strings(self):
