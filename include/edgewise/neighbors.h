@@ -2,7 +2,7 @@
 #ifndef EDGEWISE_NEIGHBORS_H
 #define EDGEWISE_NEIGHBORS_H
 
-#include "edgewise/order.h"
+#include "edgewise/remote.h"
 #include "edgewise/sample.h"
 
 #ifdef __cplusplus
@@ -37,6 +37,9 @@ typedef struct {
      * weights, each draw is in proportion to them. A zeroed order is uniform and has no times. */
     const ew_edge_order *orders;
     bool takes_last; /* from an order, takes the latest or heaviest edges instead of drawing */
+    /* Optional: serves the edges, in place of the graph and of `orders`. A temporal batch cannot
+     * then be bidirectional. */
+    ew_remote_edges remote;
 } ew_neighbor_options;
 
 /* A sampler whose seeds are a vector of nodes, or if `temporal` rows of a node and a time.
@@ -64,7 +67,8 @@ typedef struct {
     const uint8_t *hides; /* optional, by relation: those flags */
     ew_negative_mode negatives;
     double amount;
-    /* A negative is uniform among the pairs that are in none of these, and is never a loop. */
+    /* A negative is uniform among the pairs that are in none of these, nor among a remote's
+     * EW_TRUE_EDGES, and is never a loop. */
     ew_adjacency *const *true_edges;
     int32_t num_true_edges;
     /* Optional, int64: a negative's ends are no later than its link. */

@@ -2,7 +2,7 @@
 #ifndef EDGEWISE_QUERIES_H
 #define EDGEWISE_QUERIES_H
 
-#include "edgewise/order.h"
+#include "edgewise/remote.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,13 +22,14 @@ typedef struct {
     ew_padding padding;
     int64_t count; /* for each node; if ragged, the most, or -1 for all */
     uint64_t key;
+    ew_remote_edges remote; /* optional: its relation 0 serves the edges, in place of an order */
 } ew_query;
 
 /* All are int64 vectors, and a gap is -1. */
 typedef struct {
     ew_array counts;    /* of each node's edges, without padding */
     ew_array neighbors; /* node after node */
-    ew_array positions; /* of their edges, in the order's adjacency */
+    ew_array positions; /* of their edges, in the order's adjacency; or if remote, their ids */
 } ew_answer;
 
 /* Chooses among the edges of each of `nodes`, an int64 vector in which -1 is a node with none.

@@ -6,7 +6,7 @@
 #include <Python.h>
 
 #include "base/array.h"
-#include "edgewise/order.h"
+#include "edgewise/remote.h"
 #include "edgewise/sample.h"
 
 /* Each file's functions, which module.c adds to the module. */
@@ -15,7 +15,7 @@ extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjace
     ewpy_graph_functions[];
 extern PyMethodDef ewpy_set_functions[], ewpy_subgraph_functions[], ewpy_walk_functions[];
 extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[], ewpy_order_functions[],
-    ewpy_query_functions[], ewpy_nebula_functions[];
+    ewpy_query_functions[], ewpy_nebula_functions[], ewpy_remote_functions[];
 
 /* Runs a library call, which may use `&error`, without the GIL and with the current thread count.
  * False, with an exception set, if it failed. */
@@ -41,6 +41,10 @@ bool ewpy_succeeded(ew_status status, const ew_error *error);
 #define EWPY_OWNED EWI_SCOPED(ewpy_drop_at) PyObject *
 void ewpy_drop_at(PyObject **object);
 
+/* Zeroed items for a list of that size, which is -1 if it is no list. NULL with an exception set.
+ */
+void *ewpy_allocate(Py_ssize_t count, size_t size);
+
 /* The ewpy_to_ functions are "O&" converters, whose results the caller releases. The ewpy_from_
  * functions return new references and retain what they are given. */
 
@@ -59,6 +63,9 @@ PyObject *ewpy_from_adjacency(ew_adjacency *adjacency);
 
 /* (adjacency, cumulative, times) or None. */
 int ewpy_to_order(PyObject *object, void *result);
+
+/* An object with `pick`, `find` and `node_counts`, or None. Release its `node_counts`. */
+int ewpy_to_remote(PyObject *object, void *result);
 
 /* A capsule, which takes over the caller's reference. The converter's result is borrowed. */
 int ewpy_to_sampler(PyObject *capsule, void *result);

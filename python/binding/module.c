@@ -7,8 +7,15 @@ void ewpy_drop_at(PyObject **object) {
     Py_XDECREF(*object);
 }
 
+void *ewpy_allocate(Py_ssize_t count, size_t size) {
+    void *items = count < 0 ? NULL : ewi_calloc((size_t)count, size, NULL);
+    if (!items && !PyErr_Occurred()) PyErr_NoMemory();
+    return items;
+}
+
 bool ewpy_succeeded(ew_status status, const ew_error *error) {
     if (status == EW_OK) return true;
+    if (PyErr_Occurred()) return false; /* a callback's exception stands */
     EWPY_OWNED exception =
         PyObject_CallFunction(exception_factory, "iiy", status, error->system_code, error->message);
     if (exception) PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
@@ -73,6 +80,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         ewpy_graph_functions,    ewpy_dictionary_functions, ewpy_ingest_functions,
         ewpy_kernel_functions,   ewpy_neighbor_functions,   ewpy_order_functions,
         ewpy_query_functions,    ewpy_set_functions,        ewpy_nebula_functions,
+        ewpy_remote_functions,
     };
     EWPY_OWNED module = PyModule_Create(&definition);
     if (!module || !ewpy_add_array_type(module)) return NULL;

@@ -19,6 +19,7 @@ static void release_arguments(arguments *given) {
     ew_graph_release(&given->graph);
     ew_array_release(&given->fanouts);
     ew_array_release(&given->hides);
+    ew_array_release(&given->options.neighbors.remote.node_counts);
     ew_array_release(&given->options.src_times);
     ew_array_release(&given->options.dst_times);
 }
@@ -33,9 +34,9 @@ static int to_neighborhood(PyObject *object, void *result) {
     ew_neighbor_options *options = &given->options.neighbors;
     PyObject *orders;
     int flags[5];
-    if (!PyArg_Parse(object, "(O&O&O!ippppp)", ewpy_to_graph, &given->graph, ewpy_to_array,
+    if (!PyArg_Parse(object, "(O&O&O!ipppppO&)", ewpy_to_graph, &given->graph, ewpy_to_array,
                      &given->fanouts, &PyList_Type, &orders, &options->subgraph_type, &flags[0],
-                     &flags[1], &flags[2], &flags[3], &flags[4]))
+                     &flags[1], &flags[2], &flags[3], &flags[4], ewpy_to_remote, &options->remote))
         return false;
     int32_t relations = given->graph.num_relations;
     if (given->fanouts.dtype != EW_INT64 || given->fanouts.ndim != 2 ||
@@ -57,9 +58,8 @@ static int to_neighborhood(PyObject *object, void *result) {
 static int to_true_edges(PyObject *list, void *result) {
     ew_link_options *options = result;
     Py_ssize_t count = PyList_Size(list);
-    ew_adjacency **true_edges =
-        count < 0 ? NULL : (ew_adjacency **)ewi_calloc((size_t)count, sizeof *true_edges, NULL);
-    if (!true_edges) return PyErr_Occurred() ? false : PyErr_NoMemory() != NULL;
+    ew_adjacency **true_edges = (ew_adjacency **)ewpy_allocate(count, sizeof *true_edges);
+    if (!true_edges) return false;
     options->true_edges = true_edges;
     for (; options->num_true_edges < count; options->num_true_edges++)
         if (!ewpy_to_adjacency(PyList_GetItem(list, options->num_true_edges), (void *)true_edges++))

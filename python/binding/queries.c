@@ -27,16 +27,22 @@ static PyObject *parse_records(PyObject *module, PyObject *args) {
                          (long long)records.skipped);
 }
 
+static void release_query(ew_query *query) {
+    ew_array_release(&query->remote.node_counts);
+}
+
 static PyObject *query_neighbors(PyObject *module, PyObject *args) {
     (void)module;
     EWI_SCOPED(ew_edge_order_release) ew_edge_order order = {0};
     EWI_SCOPED(ew_answer_release) ew_answer answer = {0};
     EWI_SCOPED_ARRAY(nodes);
-    ew_query query;
-    if (!PyArg_ParseTuple(args, "O&O&iiLK", ewpy_to_order, &order, ewpy_to_array, &nodes,
-                          &query.choice, &query.padding, &query.count, &query.key))
+    EWI_SCOPED(release_query) ew_query query = {0};
+    if (!PyArg_ParseTuple(args, "O&O&iiLK|O&", ewpy_to_order, &order, ewpy_to_array, &nodes,
+                          &query.choice, &query.padding, &query.count, &query.key, ewpy_to_remote,
+                          &query.remote))
         return NULL;
-    if (!order.adjacency) return PyErr_Format(PyExc_TypeError, "expected an order, not None");
+    if (!order.adjacency && !query.remote.pick)
+        return PyErr_Format(PyExc_TypeError, "expected an order, not None");
     if (!EWPY_RUN(ew_query_neighbors(&order, &nodes, &query, &answer, &error))) return NULL;
     return Py_BuildValue("NNN", ewpy_from_array(&answer.counts), ewpy_from_array(&answer.neighbors),
                          ewpy_from_array(&answer.positions));

@@ -85,7 +85,14 @@ def parse_records(
     /,
 ) -> tuple[Array, Array, Strings, int]: ...
 def query_neighbors(
-    order: OrderParts, nodes: ArrayLike, choice: int, padding: int, count: int, key: int, /
+    order: OrderParts | None,
+    nodes: ArrayLike,
+    choice: int,
+    padding: int,
+    count: int,
+    key: int,
+    remote: Any = None,
+    /,
 ) -> tuple[Array, Array, Array]: ...
 def gather_or(table: ArrayLike, rows: ArrayLike, limit: int, missing: ArrayLike, /) -> Array:
     """Rows that are negative or not below the limit are filled with `missing`."""
@@ -118,9 +125,10 @@ def epoch_add_field(epoch: Handle, field: FieldParts, /) -> None: ...
 def epoch_next(epoch: Handle, /) -> GraphParts: ...
 
 # neighbors.c
-# graph, fan-outs, orders, subgraph type, replace, outgoing, disjoint, temporal, takes last
+# graph, fan-outs, orders, subgraph type, replace, outgoing, disjoint, temporal, takes last,
+# remote edges
 NeighborhoodParts: TypeAlias = tuple[
-    GraphParts, ArrayLike, list[OrderParts | None], int, bool, bool, bool, bool, bool
+    GraphParts, ArrayLike, list[OrderParts | None], int, bool, bool, bool, bool, bool, Any
 ]
 
 def neighbor_sampler(neighborhood: NeighborhoodParts, seed_type: int, /) -> Handle: ...
@@ -136,6 +144,28 @@ def link_sampler(
     dst_times: ArrayLike,
     /,
 ) -> Handle: ...
+
+# remote.c
+# fan-out, replace, takes first, takes last, hidden pairs, what they hide
+PickRule: TypeAlias = tuple[int, bool, bool, bool, ArrayLike, int]
+# relation, unordered, rule, nodes, streams, deadlines
+PickRequest: TypeAlias = tuple[int, bool, PickRule, Array, Array, Array | None]
+Spread: TypeAlias = tuple[ArrayLike, ArrayLike]  # addresses, bounds
+
+def pick(
+    order: OrderParts,
+    rows: ArrayLike,
+    rule: PickRule,
+    nodes: ArrayLike,
+    streams: ArrayLike,
+    deadlines: ArrayLike,
+    /,
+) -> tuple[Array, Array, Array]: ...
+def route_rows(spread: Spread, rows: ArrayLike, /) -> tuple[Array, Array, Array]: ...
+def merge_rows(
+    pieces: list[ArrayLike], places: ArrayLike, counts: ArrayLike = None, /
+) -> Array: ...
+def shard_edges(adjacency: Handle, key: int, spread: Spread, shard: int, /) -> Array: ...
 
 # subgraphs.c
 def induced_sampler(graph: GraphParts, /) -> Handle: ...

@@ -9,8 +9,15 @@ typedef struct {
     const int64_t *deadlines;
     const ew_graph *drawn;
     int32_t index;
-    const ew_csc *sorted; /* the whole relation by source, unless it has times */
+    const ew_csc *sorted;    /* the whole relation by source, unless it has times */
+    struct questions *asked; /* if the relation is remote */
 } completing;
+
+/* Which edges are looked for depends on no answer, so a first pass lists them all. */
+typedef struct questions {
+    int64_t *src, *dst, count;
+    const int64_t *answers;
+} questions;
 
 static int32_t counterpart_of(const ew_graph *graph, int32_t index) {
     const ew_relation *relation = &graph->relations[index];
@@ -41,6 +48,11 @@ static int64_t find_in_whole(const completing *job, int64_t src, int64_t dst,
     const ew_node_set *targets = &job->drawn->node_sets[part->dst_type];
     int64_t ends[] = {((const int64_t *)job->drawn->node_sets[part->src_type].origin.data)[src],
                       ((const int64_t *)targets->origin.data)[dst]};
+    if (job->asked) {
+        int64_t at = job->asked->count++;
+        job->asked->src[at] = ends[0], job->asked->dst[at] = ends[1];
+        return job->asked->answers ? job->asked->answers[at] : NO_EDGE;
+    }
     if (job->sorted) {
         int64_t position = ewi_find_edge(job->sorted, ends[0], ends[1]);
         return position < 0 ? NO_EDGE : ewi_edge_at(job->sorted, position);
@@ -87,7 +99,8 @@ static ew_status complete(const completing *job, const ew_relation *other, ewi_p
                 ids[count] =
                     side ? find_in_whole(job, source, row, times ? &times[origin] : NULL) : NO_EDGE;
                 if (ids[count] == NO_EDGE && (!side || other == part))
-                    ids[count] = ewi_edge_at(&part->drawn_from->csc, origin);
+                    ids[count] =
+                        part->drawn_from ? ewi_edge_at(&part->drawn_from->csc, origin) : origin;
                 count += ids[count] != NO_EDGE;
             }
         }
@@ -95,6 +108,22 @@ static ew_status complete(const completing *job, const ew_relation *other, ewi_p
     }
     both->sources.shape[0] = both->positions.shape[0] = count;
     return EW_OK;
+}
+
+static ew_status complete_remotely(completing job, const ew_relation *other, ewi_picked *both,
+                                   ew_error *error) {
+    int64_t most = other ? other->adjacency->csc.num_edges : 0;
+    EWI_SCOPED_ARRAY(ends);
+    EWI_SCOPED_ARRAY(answers);
+    EWI_TRY(ewi_vector_create(EW_INT64, 2 * most + 1, &ends, error));
+    questions asked = {ends.data, (int64_t *)ends.data + most};
+    job.asked = &asked;
+    EWI_TRY(complete(&job, other, both, error));
+    ewi_picked_release(both);
+    EWI_TRY(ewi_find_remotely(&job.sampler->options.remote, job.index, asked.src, asked.dst,
+                              asked.count, &answers, error));
+    asked.answers = answers.data, asked.count = 0;
+    return complete(&job, other, both, error);
 }
 
 ew_status ewi_add_reverses(const ewi_neighbor_sampler *sampler, const int64_t *deadlines,
@@ -111,7 +140,9 @@ ew_status ewi_add_reverses(const ewi_neighbor_sampler *sampler, const int64_t *d
         EWI_SCOPED(ewi_picked_release) ewi_picked both = {0};
         if (!sampler->options.orders[index].times.data)
             EWI_TRY(ewi_sorted_by_source(relation->adjacency, &job.sorted, error));
-        EWI_TRY(complete(&job, other < 0 ? NULL : &drawn.relations[other], &both, error));
+        const ew_relation *back = other < 0 ? NULL : &drawn.relations[other];
+        EWI_TRY(sampler->options.remote.pick ? complete_remotely(job, back, &both, error)
+                                             : complete(&job, back, &both, error));
         ew_csc csc = {batch->node_sets[relation->src_type].count,
                       batch->node_sets[relation->dst_type].count, both.sources.shape[0],
                       both.offsets, both.sources};

@@ -12,11 +12,13 @@ static int64_t *slot_of(const ewi_pairs *pairs, int64_t src, int64_t dst) {
     return &slots[at];
 }
 
-ew_status ewi_pairs_fill(ewi_pairs *pairs, const int64_t *src, const int64_t *dst, int64_t count,
-                         ew_error *error) {
+ew_status ewi_pairs_fill(ewi_pairs *pairs, const int64_t *ends, int64_t count, ew_error *error) {
+    const int64_t *src = ends, *dst = ends + count;
+    ewi_pairs_release(pairs);
+    EWI_TRY(ew_array_create(EW_INT64, 2, (int64_t[]){2, count}, &pairs->list, error));
+    if (count) memcpy(pairs->list.data, ends, ew_array_bytes(&pairs->list));
     for (pairs->slot_bits = 1; INT64_C(1) << pairs->slot_bits < SLOTS_PER_PAIR * count;)
         pairs->slot_bits++;
-    ew_array_release(&pairs->slots);
     EWI_TRY(
         ewi_vector_filled(EW_INT64, INT64_C(1) << pairs->slot_bits, 0xFF, &pairs->slots, error));
     memset(pairs->ends, 0, sizeof pairs->ends);
@@ -29,6 +31,7 @@ ew_status ewi_pairs_fill(ewi_pairs *pairs, const int64_t *src, const int64_t *ds
 }
 
 void ewi_pairs_release(ewi_pairs *pairs) {
+    ew_array_release(&pairs->list);
     ew_array_release(&pairs->slots);
 }
 

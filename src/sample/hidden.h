@@ -10,13 +10,14 @@ enum { EWI_END_FILTER_BITS = 1 << 17 };
 
 /* Starts zeroed, and is reused from batch to batch. */
 typedef struct {
+    ew_array list;  /* 2 x pairs */
     ew_array slots; /* open addressing over source << 32 | destination; -1 is empty */
     int slot_bits;
     uint64_t ends[EWI_END_FILTER_BITS / 64]; /* bit `node % EWI_END_FILTER_BITS` is set for each */
 } ewi_pairs;
 
-ew_status ewi_pairs_fill(ewi_pairs *pairs, const int64_t *src, const int64_t *dst, int64_t count,
-                         ew_error *error);
+/* `ends` has the sources, and then the destinations. */
+ew_status ewi_pairs_fill(ewi_pairs *pairs, const int64_t *ends, int64_t count, ew_error *error);
 void ewi_pairs_release(ewi_pairs *pairs);
 
 /* How one relation hides them. */

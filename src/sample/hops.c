@@ -88,12 +88,10 @@ static void keep_loops(const int64_t *nodes, int64_t seeds, const int64_t *offse
             if (sources[at] < row && nodes[sources[at]] == nodes[row]) sources[at] = (int32_t)row;
 }
 
-static ew_status expand(const drawing *job, int32_t hop, int32_t index, ew_error *error) {
+static ewi_pick_request request_of(const drawing *job, int32_t hop, int32_t index) {
     const ew_neighbor_options *options = job->options;
     ew_relation relation = followed(job, index);
-    type_state *src = &job->work->types[relation.src_type],
-               *dst = &job->work->types[relation.dst_type];
-    ewi_picked *picked = &job->work->picked[index];
+    const type_state *dst = &job->work->types[relation.dst_type];
     ewi_pick_request request = {
         .frontier = (const int64_t *)nodes_of(job, relation.dst_type)->data + dst->frontier_begin,
         .count = dst->frontier_end - dst->frontier_begin,
@@ -111,7 +109,34 @@ static ew_status expand(const drawing *job, int32_t hop, int32_t index, ew_error
     if (request.nodes_repeat)
         request.hiding =
             options->outgoing ? ewi_hiding_reversed(hiding_of(job, index)) : hiding_of(job, index);
-    EWI_TRY(ewi_pick(&options->orders[index], &request, &job->work->scratch, picked, error));
+    return request;
+}
+
+static ew_status pick_remotely(const drawing *job, int32_t hop, ew_error *error) {
+    EWI_SCOPED(ewi_exchange_release) ewi_exchange exchange = {0};
+    const ew_graph *graph = &job->sampler->base.topology;
+    EWI_TRY(ewi_exchange_create(graph->num_relations, &exchange, error));
+    for (int32_t index = 0; index < exchange.count; index++) {
+        ewi_pick_request request = request_of(job, hop, index);
+        EWI_TRY(ewi_extend_request(&request, &exchange.requests[index], error));
+    }
+    EWI_TRY(ewi_exchange_send(&job->options->remote, &exchange, error));
+    for (int32_t index = 0; index < exchange.count; index++)
+        EWI_TRY(ewi_take_answer(&exchange, index,
+                                graph->node_sets[followed(job, index).src_type].count,
+                                &job->work->picked[index], error));
+    return EW_OK;
+}
+
+static ew_status expand(const drawing *job, int32_t hop, int32_t index, ew_error *error) {
+    const ew_neighbor_options *options = job->options;
+    ew_relation relation = followed(job, index);
+    type_state *src = &job->work->types[relation.src_type],
+               *dst = &job->work->types[relation.dst_type];
+    ewi_picked *picked = &job->work->picked[index];
+    ewi_pick_request request = request_of(job, hop, index);
+    if (!options->remote.pick)
+        EWI_TRY(ewi_pick(&options->orders[index], &request, &job->work->scratch, picked, error));
     const int64_t *offsets = (const int64_t *)picked->offsets.data + dst->frontier_begin;
     int32_t *sources = picked->sources.data;
     EWI_TRY(options->disjoint
@@ -129,7 +154,7 @@ static ew_status add_drawn(const drawing *job, int32_t index, const ew_csc *draw
                            ew_error *error) {
     ew_relation whole = job->sampler->base.topology.relations[index];
     const ew_array *positions = &job->work->picked[index].positions;
-    whole.adjacency = job->options->orders[index].adjacency;
+    whole.adjacency = job->options->remote.pick ? NULL : job->options->orders[index].adjacency;
     if (!job->options->outgoing)
         return ewi_batch_add_relation(job->batch, &whole, drawn, positions, error);
     EWI_SCOPED(ewi_adjacency_release_at) ew_adjacency *backwards = NULL;
@@ -164,7 +189,10 @@ static ew_status add_relation(const drawing *job, int32_t index, ew_error *error
 
 static ew_status add_induced(const drawing *job, ew_error *error) {
     ew_graph *batch = job->batch;
-    EWI_TRY(ewi_induce(&job->sampler->base.topology, &job->work->inducing, batch, error));
+    const ew_graph *graph = &job->sampler->base.topology;
+    const ew_remote_edges *remote = &job->options->remote;
+    EWI_TRY(remote->pick ? ewi_induce_remotely(graph, remote, &job->work->inducing, batch, error)
+                         : ewi_induce(graph, &job->work->inducing, batch, error));
     for (int32_t index = 0; index < batch->num_relations; index++) {
         ew_relation *part = &batch->relations[index];
         const ew_node_set *nodes = &batch->node_sets[part->dst_type];
@@ -202,6 +230,7 @@ ew_status ewi_draw_neighborhood(const ewi_neighbor_sampler *sampler, ewi_neighbo
         EWI_TRY(ewi_picked_create(&work->picked[index], error));
     advance_frontiers(&job, 0);
     for (int32_t hop = 0; hop < sampler->options.hops; hop++) {
+        if (sampler->options.remote.pick) EWI_TRY(pick_remotely(&job, hop, error));
         for (int32_t index = 0; index < relations; index++)
             EWI_TRY(expand(&job, hop, index, error));
         advance_frontiers(&job, hop + 1);

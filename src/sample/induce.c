@@ -4,7 +4,7 @@
 #include "sample/induce.h"
 
 #include "graph/hubs.h"
-#include "sample/pick.h"
+#include "sample/remote.h"
 #include "sample/renumber.h"
 #include "sample/sampler.h"
 
@@ -190,19 +190,15 @@ static ew_status keep_edges(ew_adjacency *adjacency, const members *sources, con
     return EW_OK;
 }
 
-static ew_status add_relation(const ew_relation *whole, const members *sources, ew_graph *batch,
+static ew_status add_relation(const ew_relation *whole, const ewi_picked *kept, ew_graph *batch,
                               ew_error *error) {
-    const ew_node_set *dst = &batch->node_sets[whole->dst_type];
-    EWI_SCOPED(ewi_picked_release) ewi_picked kept = {0};
-    EWI_TRY(ewi_picked_create(&kept, error));
-    EWI_TRY(keep_edges(whole->adjacency, sources, dst, &kept, error));
-    ew_csc csc = {batch->node_sets[whole->src_type].count, dst->count, kept.sources.shape[0],
-                  kept.offsets, kept.sources};
-    return ewi_batch_add_relation(batch, whole, &csc, &kept.positions, error);
+    ew_csc csc = {batch->node_sets[whole->src_type].count, batch->node_sets[whole->dst_type].count,
+                  kept->sources.shape[0], kept->offsets, kept->sources};
+    return ewi_batch_add_relation(batch, whole, &csc, &kept->positions, error);
 }
 
-ew_status ewi_induce(const ew_graph *whole, ewi_induce_scratch *scratch, ew_graph *batch,
-                     ew_error *error) {
+static ew_status enrol_all(const ew_graph *whole, ewi_induce_scratch *scratch,
+                           const ew_graph *batch, ew_error *error) {
     if (!scratch->types) {
         scratch->types = ewi_calloc((size_t)whole->num_node_sets, sizeof *scratch->types, error);
         if (!scratch->types) return EW_NO_MEMORY;
@@ -211,9 +207,46 @@ ew_status ewi_induce(const ew_graph *whole, ewi_induce_scratch *scratch, ew_grap
     for (int32_t type = 0; type < whole->num_node_sets; type++)
         EWI_TRY(enrol(&scratch->types[type], whole->node_sets[type].count, &batch->node_sets[type],
                       error));
+    return EW_OK;
+}
+
+ew_status ewi_induce(const ew_graph *whole, ewi_induce_scratch *scratch, ew_graph *batch,
+                     ew_error *error) {
+    EWI_TRY(enrol_all(whole, scratch, batch, error));
     for (int32_t index = 0; index < whole->num_relations; index++) {
         const ew_relation *relation = &whole->relations[index];
-        EWI_TRY(add_relation(relation, &scratch->types[relation->src_type], batch, error));
+        EWI_SCOPED(ewi_picked_release) ewi_picked kept = {0};
+        EWI_TRY(ewi_picked_create(&kept, error));
+        EWI_TRY(keep_edges(relation->adjacency, &scratch->types[relation->src_type],
+                           &batch->node_sets[relation->dst_type], &kept, error));
+        EWI_TRY(add_relation(relation, &kept, batch, error));
+    }
+    return EW_OK;
+}
+
+ew_status ewi_induce_remotely(const ew_graph *whole, const ew_remote_edges *remote,
+                              ewi_induce_scratch *scratch, ew_graph *batch, ew_error *error) {
+    EWI_SCOPED(ewi_exchange_release) ewi_exchange exchange = {0};
+    EWI_TRY(enrol_all(whole, scratch, batch, error));
+    EWI_TRY(ewi_exchange_create(whole->num_relations, &exchange, error));
+    for (int32_t index = 0; index < exchange.count; index++) {
+        const ew_node_set *dst = &batch->node_sets[whole->relations[index].dst_type];
+        ewi_pick_request everything = {dst->origin.data, dst->count, .fanout = -1};
+        exchange.requests[index].unordered = true;
+        EWI_TRY(ewi_extend_request(&everything, &exchange.requests[index], error));
+    }
+    EWI_TRY(ewi_exchange_send(remote, &exchange, error));
+    for (int32_t index = 0; index < exchange.count; index++) {
+        ew_relation relation = whole->relations[index];
+        EWI_SCOPED(ewi_picked_release) ewi_picked kept = {0};
+        EWI_TRY(ewi_picked_create(&kept, error));
+        EWI_TRY(ewi_take_answer(&exchange, index, whole->node_sets[relation.src_type].count, &kept,
+                                error));
+        ewi_renumbering_find(&scratch->types[relation.src_type].map, kept.sources.data,
+                             kept.sources.shape[0]);
+        drop_strangers(&kept);
+        relation.adjacency = NULL;
+        EWI_TRY(add_relation(&relation, &kept, batch, error));
     }
     return EW_OK;
 }

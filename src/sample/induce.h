@@ -2,7 +2,7 @@
 #ifndef EWI_INDUCE_H
 #define EWI_INDUCE_H
 
-#include "edgewise/graph.h"
+#include "edgewise/remote.h"
 
 /* Memory that one thread reuses from batch to batch of one graph. Starts zeroed. */
 typedef struct {
@@ -17,5 +17,9 @@ void ewi_induce_scratch_release(ewi_induce_scratch *scratch);
  * node gets its edges in each of its rows, and as a source it is its first occurrence. */
 ew_status ewi_induce(const ew_graph *whole, ewi_induce_scratch *scratch, ew_graph *batch,
                      ew_error *error);
+
+/* The same from all the edges of the batch's nodes, which are fetched in one exchange. */
+ew_status ewi_induce_remotely(const ew_graph *whole, const ew_remote_edges *remote,
+                              ewi_induce_scratch *scratch, ew_graph *batch, ew_error *error);
 
 #endif

@@ -28,8 +28,6 @@ static ew_status check_times(const ew_array *times, const ew_node_set *nodes, ew
 
 static ew_status check_options(const ew_graph *graph, const ew_link_options *options,
                                ew_error *error) {
-    EWI_TRY(ewi_check_node_type(graph, options->src_type, error));
-    EWI_TRY(ewi_check_node_type(graph, options->dst_type, error));
     const ew_node_set *src = &graph->node_sets[options->src_type],
                       *dst = &graph->node_sets[options->dst_type];
     double amount = options->amount;
@@ -60,12 +58,13 @@ static ew_status set_up(ew_sampler *base, const void *link_options, ew_error *er
     ew_neighbor_options neighbors = given->neighbors;
     size_t relations = (size_t)base->topology.num_relations;
     neighbors.seed_type = given->src_type;
-    EWI_TRY(check_options(&base->topology, given, error));
+    EWI_TRY(ewi_check_node_type(&base->topology, given->dst_type, error));
     EWI_TRY(ewi_neighbors_set_up(base, &neighbors, error));
+    EWI_TRY(check_options(&base->topology, given, error));
     uint8_t *hides = ewi_calloc(relations, sizeof *hides, error);
     ew_adjacency **true_edges =
         (ew_adjacency **)ewi_calloc((size_t)given->num_true_edges, sizeof *true_edges, error);
-    *options = (ew_link_options){{0},
+    *options = (ew_link_options){{.remote = ((link_sampler *)base)->neighbors.options.remote},
                                  given->src_type,
                                  given->dst_type,
                                  hides,
@@ -125,7 +124,7 @@ static ew_status list_pairs(const link_sampler *sampler, const ew_array *links, 
         int64_t link =
             is_link || !pairs->per_link ? at % pairs->links : (at - pairs->links) / pairs->per_link;
         const int64_t *row = (const int64_t *)links->data + link * width;
-        src[at] = is_link || pairs->per_link ? row[0] : EWI_ANY_SOURCE;
+        src[at] = row[0];
         dst[at] = row[1];
         if (pairs->deadlines) pairs->deadlines[at] = row[2];
     }
@@ -191,7 +190,7 @@ static ew_status draw(const ew_sampler *base, void *workspace, const ew_array *l
                        memory + 3 * count,
                        options->negatives == EW_TRIPLET ? (int64_t)options->amount : 0};
     EWI_TRY(list_pairs(sampler, links, key, &pairs, error));
-    EWI_TRY(ewi_pairs_fill(&work->hidden, pairs.ends, pairs.ends + count, count, error));
+    EWI_TRY(ewi_pairs_fill(&work->hidden, pairs.ends, count, error));
 
     ewi_neighborhood wanted = {{{options->src_type}, {options->dst_type}},
                                count,

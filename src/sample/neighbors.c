@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { UNKNOWN_DEGREE = 16 };
+
 static ew_status check_options(const ew_graph *graph, const ew_neighbor_options *options,
                                ew_error *error) {
     EWI_TRY(ewi_check_node_type(graph, options->seed_type, error));
@@ -19,6 +21,8 @@ static ew_status check_options(const ew_graph *graph, const ew_neighbor_options 
         return EWI_FAIL(error, EW_INVALID, "there is no subgraph type %d", options->subgraph_type);
     if (options->subgraph_type == EW_INDUCED && (options->disjoint || options->temporal))
         return EWI_FAIL(error, EW_INVALID, "an induced batch cannot be disjoint or temporal");
+    if (options->remote.pick && options->temporal && options->subgraph_type == EW_BIDIRECTIONAL)
+        return EWI_FAIL(error, EW_INVALID, "on shards, a temporal batch cannot be bidirectional");
     if (options->takes_last && options->replace)
         return EWI_FAIL(error, EW_INVALID,
                         "the latest or heaviest edges are not drawn with replacement");
@@ -32,7 +36,9 @@ static double estimate_nodes_per_seed(const ew_graph *graph, const ew_neighbor_o
         double growth = 0;
         for (int32_t index = 0; index < graph->num_relations; index++, fanout++) {
             const ew_csc *csc = ew_adjacency_csc(options->orders[index].adjacency);
-            int64_t usual_degree = ewi_ceil_div(csc->num_edges, ewi_max(csc->num_dst, 1));
+            int64_t usual_degree = options->remote.pick
+                                       ? UNKNOWN_DEGREE
+                                       : ewi_ceil_div(csc->num_edges, ewi_max(csc->num_dst, 1));
             growth += (double)(*fanout < 0 ? usual_degree : ewi_min(*fanout, usual_degree));
         }
         frontier *= growth;
@@ -62,6 +68,21 @@ static ew_status take_order(const ew_relation *relation, const ew_neighbor_optio
     return ew_adjacency_check(order->adjacency, options->subgraph_type == EW_BIDIRECTIONAL, error);
 }
 
+static ew_status take_remote(const ew_remote_edges *given, ewi_neighbor_sampler *sampler,
+                             ew_error *error) {
+    ew_graph *graph = &sampler->base.topology;
+    const ew_array *counts = &given->node_counts;
+    EWI_TRY(ewi_check_numbers(counts, EW_MAX_NODES + INT64_C(1), "count of nodes", error));
+    if (counts->shape[0] != graph->num_node_sets || !given->find)
+        return EWI_FAIL(error, EW_INVALID, "remote edges need `find`, and each type's count");
+    for (int32_t type = 0; type < graph->num_node_sets; type++)
+        graph->node_sets[type].count = ((const int64_t *)counts->data)[type];
+    sampler->options.remote = *given;
+    sampler->options.remote.node_counts = (ew_array){0};
+    if (given->retain) given->retain(given->context);
+    return EW_OK;
+}
+
 ew_status ewi_neighbors_set_up(ew_sampler *base, const void *neighbor_options, ew_error *error) {
     ewi_neighbor_sampler *sampler = (ewi_neighbor_sampler *)base;
     const ew_neighbor_options *given = neighbor_options;
@@ -74,7 +95,9 @@ ew_status ewi_neighbors_set_up(ew_sampler *base, const void *neighbor_options, e
     sampler->options.fanouts = fanouts;
     sampler->options.orders = orders;
     sampler->options.disjoint |= given->temporal;
+    sampler->options.remote = (ew_remote_edges){0};
     if (!fanouts || !orders) return EW_NO_MEMORY;
+    if (given->remote.pick) EWI_TRY(take_remote(&given->remote, sampler, error));
     if (count) memcpy(fanouts, given->fanouts, count * sizeof *fanouts);
     for (int32_t index = 0; index < graph->num_relations; index++) {
         const ew_csc *sorted;
@@ -93,6 +116,7 @@ void ewi_neighbors_release(ew_sampler *base) {
     ew_edge_order *orders = (ew_edge_order *)options->orders;
     for (int32_t index = 0; orders && index < base->topology.num_relations; index++)
         ew_edge_order_release(&orders[index]);
+    if (options->remote.release) options->remote.release(options->remote.context);
     free(orders);
     free((int64_t *)options->fanouts);
 }

@@ -4,7 +4,7 @@
 
 #include "sample/forest.h"
 #include "sample/induce.h"
-#include "sample/pick.h"
+#include "sample/remote.h"
 #include "sample/renumber.h"
 #include "sample/sampler.h"
 

@@ -40,7 +40,8 @@ typedef struct {
 } picking;
 
 static void find_spans(const picking *job) {
-    const int64_t *offsets = job->csc->offsets.data, *frontier = job->request.frontier;
+    const int64_t *offsets = job->csc->offsets.data;
+    const int64_t *frontier = job->request.rows ? job->request.rows : job->request.frontier;
     ewi_span *restrict spans = job->spans;
     for (int64_t at = 0, count = job->request.count; at < count; at++) {
         __builtin_prefetch(&offsets[frontier[ewi_min(at + NODES_AHEAD, count - 1)]]);
@@ -62,7 +63,7 @@ static void cut_at_deadlines(const picking *job, const int64_t *times) {
         ewi_span *row = &job->spans[at];
         prefetch_search(times, job->spans[ewi_min(at + SEARCHES_AHEAD, request.count - 1)]);
         row->degree =
-            ewi_times_up_to(times + row->start, row->degree, request.deadlines[request.trees[at]]);
+            ewi_times_up_to(times + row->start, row->degree, ewi_deadline_of(&request, at));
     }
 }
 
@@ -79,11 +80,6 @@ static int64_t count_edges(const picking *job) {
     return largest;
 }
 
-EWI_INLINE uint64_t stream_of(const ewi_pick_request *request, int64_t at) {
-    return ewi_subkey(request->key, (uint64_t)request->frontier[at] |
-                                        (request->nodes_repeat ? (uint64_t)at << 32 : 0));
-}
-
 static void draw_rows(const picking job) {
     const int32_t *indices = job.csc->indices.data;
     const int64_t *row_ends = job.row_ends, count = job.request.count;
@@ -94,7 +90,7 @@ static void draw_rows(const picking job) {
             int64_t wanted = row_ends[at + 1] - row_ends[at], *out = positions + row_ends[at];
             if (job.rule.sums)
                 prefetch_search(job.rule.sums, job.spans[ewi_min(at + SEARCHES_AHEAD, count - 1)]);
-            ewi_draw_row(&job.rule, job.spans[at], wanted, stream_of(&job.request, at), out);
+            ewi_draw_row(&job.rule, job.spans[at], wanted, ewi_stream_of(&job.request, at), out);
             for (int64_t edge = 0; edge < wanted; edge++)
                 __builtin_prefetch(&indices[out[edge]]);
         }
@@ -143,7 +139,7 @@ static ew_status top_up(const picking *job, int64_t at, int64_t begin, int64_t m
     ewi_clear_taken(rule.taken, row, positions + begin, *end - begin);
     if (rule.sums) rule.sums = left_sums.data;
     if (!rule.replace || !rest.degree) missing = ewi_min(missing, rest.degree);
-    ewi_draw_row(&rule, rest, missing, ewi_subkey(~stream_of(&job->request, at), TOP_UP_PART),
+    ewi_draw_row(&rule, rest, missing, ewi_subkey(~ewi_stream_of(&job->request, at), TOP_UP_PART),
                  positions + *end);
     for (; missing--; ++*end) {
         positions[*end] = ((const int64_t *)left.data)[positions[*end]];
@@ -158,7 +154,7 @@ static void try_again(const picking *job, int64_t at, int64_t begin, int64_t wan
     ewi_span row = job->spans[at];
     const ewi_row_rule *rule = &job->rule;
     int64_t *positions = job->picked->positions.data;
-    uint64_t stream = ewi_subkey(~stream_of(&job->request, at), TRIES_PART);
+    uint64_t stream = ewi_subkey(~ewi_stream_of(&job->request, at), TRIES_PART);
     for (int64_t edge = begin; edge < *end; edge++)
         ewi_set_bit(rule->taken, positions[edge] - row.start);
     for (int64_t tries = TRIES * (wanted_end - *end); tries && *end < wanted_end; tries--) {

@@ -11,9 +11,22 @@ typedef struct {
     bool replace, takes_first, takes_last;
     bool nodes_repeat; /* then a node's draws depend on its position too */
     uint64_t key;
-    const int64_t *trees, *deadlines; /* optional: node i's latest time is deadlines[trees[i]] */
+    const int64_t *trees, *deadlines; /* optional: each node's tree, and each tree's latest time */
     ewi_hiding hiding;
+    /* In a shard: each node's row there, and its stream in place of the key. */
+    const int64_t *rows;
+    const uint64_t *streams;
 } ewi_pick_request;
+
+EWI_INLINE uint64_t ewi_stream_of(const ewi_pick_request *request, int64_t at) {
+    if (request->streams) return request->streams[at];
+    return ewi_subkey(request->key, (uint64_t)request->frontier[at] |
+                                        (request->nodes_repeat ? (uint64_t)at << 32 : 0));
+}
+
+EWI_INLINE int64_t ewi_deadline_of(const ewi_pick_request *request, int64_t at) {
+    return request->deadlines[request->trees ? request->trees[at] : at];
+}
 
 /* A CSC that grows by one row for each frontier node. */
 typedef struct {

@@ -121,6 +121,6 @@ ew_status ewi_batch_add_relation(ew_graph *batch, const ew_relation *whole, cons
                                   error));
     ew_relation *part = &batch->relations[batch->num_relations - 1];
     part->origin = ew_array_retain(positions);
-    part->drawn_from = ew_adjacency_retain(whole->adjacency);
+    part->drawn_from = whole->adjacency ? ew_adjacency_retain(whole->adjacency) : NULL;
     return EW_OK;
 }

@@ -45,7 +45,8 @@ ew_status ewi_check_node_type(const ew_graph *graph, int32_t type, ew_error *err
 ew_status ewi_check_seed_nodes(const ew_array *seeds, int64_t column, const ew_node_set *nodes,
                                ew_error *error);
 
-/* Appends to a batch its part of the next relation, from arrays that need no check. */
+/* Appends to a batch its part of the next relation, from arrays that need no check. If the
+ * whole has no adjacency, the positions are edge ids. */
 ew_status ewi_batch_add_relation(ew_graph *batch, const ew_relation *whole, const ew_csc *csc,
                                  const ew_array *positions, ew_error *error);
 

@@ -104,6 +104,7 @@ class Neighborhood:
             self.disjoint,
             self.times is not None,
             self.weight_strategy == "topk" or self.temporal_strategy == "last",
+            None,
         )
 
     def _reverse_of(self, edge_type: EdgeType) -> int:
