@@ -19,6 +19,18 @@ EW_CHECKED ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_a
 EW_CHECKED ew_status ew_gather_or(const ew_array *table, const ew_array *rows,
                                   const ew_array *missing, ew_array *gathered, ew_error *error);
 
+/* Turns a row of any type into float32 features: some stretches of its elements, side by side, each
+ * element as (value - center) / scale. */
+typedef struct {
+    ew_array stretches;     /* int64: a row for each, with its start and its stop */
+    ew_array center, scale; /* float32: one for each feature */
+} ew_scaling;
+
+/* ew_gather, with each row turned into features on the way. */
+EW_CHECKED ew_status ew_gather_scaled(const ew_array *table, const ew_array *rows,
+                                      const ew_scaling *scaling, ew_array *gathered,
+                                      ew_error *error);
+
 /* Reads and checks what ew_gather would, for a caller that then reads those rows in place. A row
  * that the table does not have is passed over. */
 EW_CHECKED ew_status ew_fetch_rows(const ew_array *table, const ew_array *rows, ew_error *error);
@@ -40,6 +52,7 @@ typedef struct {
     ew_field_kind kind;
     int32_t owner; /* the node type or the relation */
     ew_column column;
+    ew_scaling scaling; /* optional, for a column of numbers */
 } ew_field;
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "binding.h"
 
-#include "edgewise/batch.h"
+#include "batch/scaled.h"
 #include "graph/columns.h"
 
 #include <stdlib.h>
@@ -19,6 +19,39 @@ static PyObject *gather(PyObject *module, PyObject *args) {
         !EWPY_RUN(ew_gather(&table, &rows, &gathered, &error)))
         return NULL;
     return ewpy_from_array(&gathered);
+}
+
+static int to_scaling(PyObject *object, void *result) {
+    ew_scaling *scaling = result;
+    return PyArg_Parse(object, "(O&O&O&)", ewpy_to_array, &scaling->stretches, ewpy_to_array,
+                       &scaling->center, ewpy_to_array, &scaling->scale);
+}
+
+static PyObject *gather_scaled(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED_ARRAY(table);
+    EWI_SCOPED_ARRAY(rows);
+    EWI_SCOPED(ewi_scaling_release) ew_scaling scaling = {0};
+    EWI_SCOPED_ARRAY(scaled);
+    bool done = PyArg_ParseTuple(args, "O&O&O&", ewpy_to_array, &table, ewpy_to_array, &rows,
+                                 to_scaling, &scaling) &&
+                EWPY_RUN(ew_gather_scaled(&table, &rows, &scaling, &scaled, &error));
+    return done ? ewpy_from_array(&scaled) : NULL;
+}
+
+static PyObject *fetch_rows(PyObject *module, PyObject *args) {
+    (void)module;
+    EWI_SCOPED_ARRAY(table);
+    EWI_SCOPED_ARRAY(rows);
+    bool done = PyArg_ParseTuple(args, "O&O&", ewpy_to_array, &table, ewpy_to_array, &rows) &&
+                EWPY_RUN(ew_fetch_rows(&table, &rows, &error));
+    return done ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *fits_in_memory(PyObject *module, PyObject *args) {
+    (void)module;
+    long long bytes;
+    return PyArg_ParseTuple(args, "L", &bytes) ? PyBool_FromLong(ew_fits_in_memory(bytes)) : NULL;
 }
 
 static PyObject *gather_edge_ids(PyObject *module, PyObject *args) {
@@ -63,8 +96,13 @@ static PyObject *sample(PyObject *module, PyObject *args) {
 
 static int to_field(PyObject *object, void *result) {
     ew_field *field = result;
-    return PyArg_Parse(object, "(iiO&)", &field->kind, &field->owner, ewpy_to_column,
-                       &field->column);
+    return PyArg_ParseTuple(object, "iiO&|O&", &field->kind, &field->owner, ewpy_to_column,
+                            &field->column, to_scaling, &field->scaling);
+}
+
+static void release_field(ew_field *field) {
+    ewi_column_release(&field->column);
+    ewi_scaling_release(&field->scaling);
 }
 
 static int to_fields(PyObject *list, void *result) {
@@ -83,7 +121,7 @@ static int to_fields(PyObject *list, void *result) {
 static void release_options(ew_epoch_options *options) {
     ew_field *fields = (ew_field *)options->fields;
     for (int32_t at = 0; at < options->num_fields; at++)
-        ewi_column_release(&fields[at].column);
+        release_field(&fields[at]);
     free(fields);
     ew_array_release(&options->seeds);
     ew_array_release(&options->cuts);
@@ -129,7 +167,7 @@ static PyObject *epoch_add_field(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OO&", &capsule, to_field, &field)) return NULL;
     ew_epoch *epoch = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
     bool added = epoch && EWPY_RUN(ew_epoch_add_field(epoch, &field, &error));
-    ewi_column_release(&field.column);
+    release_field(&field);
     return added ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -149,6 +187,9 @@ static PyObject *epoch_next(PyObject *module, PyObject *capsule) {
 
 PyMethodDef ewpy_batch_functions[] = {
     {"gather", gather, METH_VARARGS, NULL},
+    {"gather_scaled", gather_scaled, METH_VARARGS, NULL},
+    {"fetch_rows", fetch_rows, METH_VARARGS, NULL},
+    {"fits_in_memory", fits_in_memory, METH_VARARGS, NULL},
     {"gather_edge_ids", gather_edge_ids, METH_VARARGS, NULL},
     {"sample", sample, METH_VARARGS, NULL},
     {"epoch_start", (PyCFunction)(void (*)(void))epoch_start, METH_VARARGS | METH_KEYWORDS, NULL},

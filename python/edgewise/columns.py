@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from edgewise._core import ColumnParts, Strings
 
 
+HALF_TYPES = ("float16", "bfloat16")
 _ELEMENTS_AT_ONCE = 1 << 22
 _DECLARED_TYPE = re.compile(
     r"(?is)(.+):(bool|boolean|byte|short|int(?:32|64)?|long|float|double|string|date|datetime)"
@@ -114,13 +115,18 @@ class Column:
         return values.index_select(0, rows.read().to(values.device))
 
     def part(self, name: str) -> Any:
-        """One named part of a matrix, in NumPy. A served one is never held whole."""
-        if not self.is_served:
-            return self.numpy()[:, self.fields[name]]
-        count = self.shape[0]
-        blocks = np.array_split(np.arange(count), count * self.width // _ELEMENTS_AT_ONCE + 1)
-        taken = (to_numpy(self.take(Column.of(rows))) for rows in blocks)
-        return np.concatenate([rows[:, self.fields[name]].copy() for rows in taken])
+        """One named part of a matrix, in NumPy. The matrix is never held whole."""
+        count, places = self.shape[0], self.fields[name]
+        step = max(1, _ELEMENTS_AT_ONCE // self.width)
+        blocks = (np.arange(at, min(at + step, count)) for at in range(0, count or 1, step))
+        taken = (Column(self.take(Column.of(rows))).widened() for rows in blocks)
+        return np.concatenate([rows.numpy()[:, places].copy() for rows in taken])
+
+    def widened(self) -> Column:
+        """In float32 if it holds 16-bit floats."""
+        if self.dtype not in HALF_TYPES:
+            return self
+        return Column(self.read().float(), self.kind, self.strings)
 
     def read(self) -> Any:
         """What users see: a tensor, or for text a NumPy array of `str` and None."""

@@ -5,6 +5,7 @@
 #include "base/seal.h"
 #include "batch/gather.h"
 #include "batch/prefetch.h"
+#include "batch/scaled.h"
 #include "graph/columns.h"
 #include "sample/sampler.h"
 
@@ -47,9 +48,14 @@ static ew_status add_edge_ids(ew_relation *part, const ew_column **ids, ew_error
     return ew_columns_get(&part->columns, EDGE_IDS_NAME, ids, error);
 }
 
-static ew_status add_rows(const ew_column *column, const ew_array *rows, ew_columns *columns,
+static ew_status add_rows(const ew_field *field, const ew_array *rows, ew_columns *columns,
                           ew_error *error) {
+    const ew_column *column = &field->column;
     EWI_SCOPED_ARRAY(values);
+    if (ewi_present(&field->scaling.stretches)) {
+        EWI_TRY(ew_gather_scaled(&column->values, rows, &field->scaling, &values, error));
+        return set_numbers(columns, column->name, &values, error);
+    }
     EWI_TRY(ew_gather(&column->values, rows, &values, error));
     return ew_columns_set(columns,
                           &(ew_column){column->name, column->kind, values, column->strings}, error);
@@ -58,7 +64,7 @@ static ew_status add_rows(const ew_column *column, const ew_array *rows, ew_colu
 static ew_status fill(const ew_field *field, ew_graph *batch, ew_error *error) {
     if (field->kind == EW_FIELD_NODE_COLUMN) {
         ew_node_set *nodes = &batch->node_sets[field->owner];
-        return add_rows(&field->column, &nodes->origin, &nodes->columns, error);
+        return add_rows(field, &nodes->origin, &nodes->columns, error);
     }
     ew_relation *relation = &batch->relations[field->owner];
     if (field->kind == EW_FIELD_EDGE_INDEX) {
@@ -69,7 +75,7 @@ static ew_status fill(const ew_field *field, ew_graph *batch, ew_error *error) {
     const ew_column *ids;
     EWI_TRY(add_edge_ids(relation, &ids, error));
     if (field->kind == EW_FIELD_EDGE_IDS) return EW_OK;
-    return add_rows(&field->column, &ids->values, &relation->columns, error);
+    return add_rows(field, &ids->values, &relation->columns, error);
 }
 
 /* Where a batch starts in the order. Those past the epoch's end are empty. */
@@ -124,6 +130,7 @@ ew_status ew_epoch_add_field(ew_epoch *epoch, const ew_field *field, ew_error *e
     if (!link) return EW_NO_MEMORY;
     *link = (field_link){{field->kind, field->owner}, epoch->fields};
     if (field->column.name) EWI_TRY(ewi_column_copy(&field->column, &link->field.column, error));
+    link->field.scaling = ewi_scaling_retain(&field->scaling);
     while (!atomic_compare_exchange_weak(&epoch->fields, &link->next, link)) {
     }
     link = NULL;
@@ -217,6 +224,7 @@ void ew_epoch_release(ew_epoch *epoch) {
     for (field_link *link = epoch->fields, *next; link; link = next) {
         next = link->next;
         ewi_column_release(&link->field.column);
+        ewi_scaling_release(&link->field.scaling);
         free(link);
     }
     ew_array_release(&epoch->options.seeds);

@@ -66,8 +66,6 @@ ew_status ewi_gather_with(const ew_array *table, const ew_array *rows, ewi_loop_
 
 static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype dtype,
                            const char *missing, ew_array *gathered, ew_error *error) {
-    *gathered = (ew_array){0};
-    if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to gather from needs rows");
     EWI_SCOPED_ARRAY(out);
     ew_array model = *table;
     model.dtype = dtype;
@@ -85,14 +83,24 @@ static ew_status gather_as(const ew_array *table, const ew_array *rows, ew_dtype
     return EW_OK;
 }
 
+static ew_status check_table(const ew_array *table, ew_error *error) {
+    return table->ndim ? EW_OK : EWI_FAIL(error, EW_INVALID, "a table to gather from needs rows");
+}
+
+ew_status ewi_check_gather(const ew_array *table, const ew_array *rows, ew_error *error) {
+    EWI_TRY(check_table(table, error));
+    return ewi_check_numbers(rows, table->shape[0], "row", error);
+}
+
 ew_status ew_gather(const ew_array *table, const ew_array *rows, ew_array *gathered,
                     ew_error *error) {
-    if (table->ndim) EWI_TRY(ewi_check_numbers(rows, table->shape[0], "row", error));
+    *gathered = (ew_array){0};
+    EWI_TRY(ewi_check_gather(table, rows, error));
     return gather_as(table, rows, table->dtype, NULL, gathered, error);
 }
 
 ew_status ew_fetch_rows(const ew_array *table, const ew_array *rows, ew_error *error) {
-    if (table->ndim == 0) return EWI_FAIL(error, EW_INVALID, "a table to fetch from needs rows");
+    EWI_TRY(check_table(table, error));
     if (!ewi_is_vector(rows, EW_INT64))
         return EWI_FAIL(error, EW_INVALID, "expected an int64 vector of rows");
     EWI_TRY(ew_array_check(rows, error));
@@ -107,6 +115,7 @@ ew_status ew_gather_or(const ew_array *table, const ew_array *rows, const ew_arr
                         "expected int64 rows, and one %s for those that are missing",
                         ew_dtype_name(table->dtype));
     EWI_SCOPED_ARRAY(filler);
+    EWI_TRY(check_table(table, error));
     EWI_TRY(ew_array_check(rows, error));
     EWI_TRY(ewi_vector_create(table->dtype, ew_array_width(table), &filler, error));
     for (int64_t at = 0; at < filler.shape[0]; at++)

@@ -4,6 +4,9 @@
 #include "base/parallel.h"
 #include "edgewise/batch.h"
 
+/* Whether `rows` is an int64 vector of rows that the table has. */
+ew_status ewi_check_gather(const ew_array *table, const ew_array *rows, ew_error *error);
+
 /* Calls `copy` on ranges of places in `rows`, once those rows are in memory and checked. */
 ew_status ewi_gather_with(const ew_array *table, const ew_array *rows, ewi_loop_body copy,
                           void *context, ew_error *error);

@@ -1,5 +1,7 @@
 #include "ingest/cells.h"
 
+#include "base/half.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -117,13 +119,6 @@ static __int128_t integer_at(ewi_type type, const void *values, int64_t at) {
     }
 }
 
-static double half_to_double(uint16_t half) {
-    int exponent = half >> 10 & 31, fraction = half & 1023;
-    double magnitude = exponent ? ldexp(fraction + 1024, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31) magnitude = fraction ? NAN : INFINITY;
-    return half >> 15 ? -magnitude : magnitude;
-}
-
 static ewi_cell real_cell(double real) {
     return (ewi_cell){isnan(real) ? EWI_MISSING : EWI_REAL, .real = real};
 }
@@ -172,7 +167,7 @@ ewi_cell ewi_cell_at(ewi_cells cells, int64_t row, char room[EWI_SPELLING_SIZE])
     case EWI_BITS:
         return (ewi_cell){EWI_BOOL, bit_at(values, at)};
     case EWI_FLOATS:
-        if (type.size == 2) return real_cell(half_to_double(((const uint16_t *)values)[at]));
+        if (type.size == 2) return real_cell(ewi_from_float16(((const uint16_t *)values)[at]));
         return real_cell(type.size == 4 ? ((const float *)values)[at]
                                         : ((const double *)values)[at]);
     case EWI_INSTANTS:

@@ -176,7 +176,7 @@ def test_continuous_features_are_standardised_on_the_training_rows(monkeypatch):
 def test_features_that_need_no_change_are_not_copied(store):
     graph = ew.open(store)
     matrix = Features(graph.node_set(), FEATURES).matrix(Scaling.identity(3))
-    assert matrix.data_ptr() == graph.x.data_ptr()
+    assert matrix.read().data_ptr() == graph.x.data_ptr()
 
 
 def test_a_feature_named_as_the_label_leaves_the_features(store):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.columns import Column, Kind
-from edgewise.errors import StoreError
 from edgewise.graph import Graph, edge_columns, node_columns
+from edgewise.loaders.in_place import InPlace
 from edgewise.loaders.origin import Origin
 from edgewise.parts import NodeSet, Relation
+from edgewise.scaled import ScaledColumn
 from edgewise.served import Request
 
 if TYPE_CHECKING:
@@ -88,10 +88,13 @@ class LazyColumn(Column):
 class GatheredColumn(LazyColumn):
     """Some rows of a whole graph's column."""
 
-    def __init__(self, make: Callable[[], Any], table: Column, rows: Column):
+    def __init__(
+        self, make: Callable[[], Any], table: Column, rows: Column, in_place: InPlace | None = None
+    ):
         super().__init__(make, rows.shape + table.shape[1:], table)
         self.table = table
         self.rows = rows
+        self.in_place = in_place
 
     @property
     def unread(self) -> bool:
@@ -138,12 +141,8 @@ class BatchBuilder:
         self._node_sets = list(graph.node_sets.values())
         self._relations = list(graph.relations.values())
         self.requests: dict[Field, Request] = {}
-        for nodes in self._node_sets:
-            if "x" not in nodes.data.raw or nodes.data.raw["x"].is_served:
-                continue
-            # A compiled model reads this table, and cannot call C to make it a tensor.
-            with contextlib.suppress(StoreError):  # which is raised again when x is used
-                nodes.data.get("x")
+        tables = (nodes.data.raw.get("x") for nodes in self._node_sets)
+        self._in_place = {x: InPlace(x) for x in tables if x and x.in_host_memory}
 
     def fields_named(self, name: str) -> list[Field]:
         """The fields that a name in `columns=` stands for."""
@@ -168,6 +167,8 @@ class BatchBuilder:
             return kind, owner, (f"{name}{owner}", Kind.NUMBERS, None, None)
         part = (self._node_sets if kind == FieldKind.NODE_COLUMN else self._relations)[owner]
         column = part.data.raw.get(name)
+        if isinstance(column, ScaledColumn) and column.is_served:
+            return kind, owner, column.table.parts(name), column.scaling
         return (kind, owner, column.parts(name)) if column and column.in_host_memory else None
 
     def build(self, parts: GraphParts) -> tuple[Graph, dict[str, Array]]:
@@ -187,9 +188,10 @@ class BatchBuilder:
 
     def _gathered(self, field: Field, ready: Any, table: Column, rows: Column) -> Column:
         request = Request(table, rows)
-        if table.is_served:
+        if table.is_served and ready is None:
             self.requests[field] = request
-        return GatheredColumn(reporting(self._on_read, field, ready, request), table, rows)
+        make = reporting(self._on_read, field, ready, request)
+        return GatheredColumn(make, table, rows, self._in_place.get(table))
 
     def _node_set(self, owner: int, parts: NodeSetParts) -> NodeSet:
         whole = self._node_sets[owner]

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from edgewise.arrays import to_tensor
 from edgewise.graph import Graph
 from edgewise.loaders.batches import GatheredColumn
+from edgewise.loaders.in_place import fetch_rows
+from edgewise.ops.bridge import Operator
 from edgewise.ops.edges import Edges, edges_of
 from edgewise.parts import Relation
 
@@ -43,12 +44,35 @@ Features: TypeAlias = Tensor | tuple[Tensor, Tensor | None]
 Size: TypeAlias = tuple[int, int] | None
 
 
+def _fetch(key: Tensor, rows: Tensor) -> Tensor:
+    fetch_rows(key, rows)
+    return rows.clone()  # which a compiled model must wait for before it reads the table
+
+
+_fetched = Operator(
+    "fetched(Tensor key, Tensor rows) -> Tensor", _fetch, lambda key, rows: torch.empty_like(rows)
+)
+
+
 def features_of(graph: Graph) -> Tensor | TableRows:
     column = graph.node_set().data.column("x")
     if isinstance(column, GatheredColumn) and column.unread and column.in_host_memory:
-        return TableRows(to_tensor(column.table.values), column.rows.read())
+        table = column.in_place
+        if table is not None and (table.beats_gathering or torch.compiler.is_compiling()):
+            return TableRows(table.unchecked, _fetched(table.key, column.rows.read()))
     x: Tensor = column.read()
     return x
+
+
+def widened(x: Tensor | TableRows, model: torch.nn.Module) -> Tensor | TableRows:
+    """Features of 16 bits in the type of a model's weights, if that is wider."""
+    values = x.table if isinstance(x, TableRows) else x
+    if getattr(values, "dtype", None) not in (torch.float16, torch.bfloat16):
+        return x
+    dtype = next(model.parameters()).dtype
+    if dtype.itemsize <= values.dtype.itemsize:
+        return x
+    return (x.gather() if isinstance(x, TableRows) else x).to(dtype)
 
 
 def block_of(graph: Any, num_src: int, num_dst: int) -> Block:

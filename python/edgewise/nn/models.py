@@ -19,7 +19,7 @@ from edgewise.nn.blocks import Blocks, Hops, cut_by_layer, hops_of
 from edgewise.nn.gcn import GCNConv
 from edgewise.nn.gin import GINConv, Perceptron, run_steps
 from edgewise.nn.hetero import ByType, check_relation, join_by_destination, of_type, share_of
-from edgewise.nn.inputs import TableRows, block_of, features_of
+from edgewise.nn.inputs import TableRows, block_of, features_of, widened
 from edgewise.nn.sage import SAGEConv
 from edgewise.ops.bridge import is_eager
 from edgewise.parts import EdgeType
@@ -143,7 +143,7 @@ class BasicGNN(torch.nn.Module):
         graph = x if isinstance(x, Graph) else edge_index
         if graph is None:
             raise TypeError("expected a Graph, or features and a Graph or an edge_index")
-        h = self._features(x)
+        h: _Rows = {name: widened(own, self) for name, own in self._features(x).items()}
         per_edge = (
             edge_weight
             if self.supports_edge_weight

@@ -208,7 +208,7 @@ def _read(columns: Columns, name: str, place: Any) -> Any:
     column = columns.raw[name]
     if column.kind == Kind.TEXT:
         return pyg_value(column)
-    values = column.read()
+    values = (column.widened() if name == "x" else column).read()  # for PyG's float32 layers
     return values if place is None else values.unsqueeze(-1).flatten(1)[:, place]
 
 

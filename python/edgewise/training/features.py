@@ -11,10 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edgewise.arrays import to_tensor
+from edgewise.arrays import to_array, to_tensor
 from edgewise.columns import Column, Kind, plain_name
 from edgewise.labels import Y_AS_FEATURE
 from edgewise.parts import NodeSet
+from edgewise.scaled import ScaledColumn
 from edgewise.served import ServedColumn
 from edgewise.training.blocks import row_blocks
 
@@ -82,13 +83,14 @@ class Features:
 
     def fit_scaling(self, nodes: NDArray[Any]) -> Scaling:
         """Gives mean 0 and variance 1 on these nodes to each feature that is not only 0s and 1s."""
+        read = self._scaled(Scaling.identity(self.width))
         blocks = [torch.from_numpy(nodes[rows]) for rows in row_blocks(len(nodes), self.width)]
         # Sums about one of the values lose no digits to a large mean, and are 0 for a constant.
-        origin = self._read(blocks[0][:1])[0].double()
+        origin = rows_of(read, blocks[0][:1])[0].double()
         total, squares = torch.zeros(2, self.width, dtype=torch.float64)
         continuous = torch.zeros(self.width, dtype=torch.bool)
         for block in blocks:
-            values = self._checked(self._read(block), block)
+            values = self._checked(rows_of(read, block), block)
             continuous |= ((values != 0) & (values != 1)).any(0)
             deviations = values.double() - origin
             total += deviations.sum(0)
@@ -102,44 +104,40 @@ class Features:
 
     def block(self, rows: slice | Tensor, scaling: Scaling) -> Tensor:
         """These rows as the model takes them."""
-        values = self._read(rows)
-        if scaling.num_changed:
-            values = (values - scaling.center).div_(scaling.scale)
         return self._checked(
-            values, range(rows.start, rows.stop) if isinstance(rows, slice) else rows
+            rows_of(self._scaled(scaling), rows),
+            range(rows.start, rows.stop) if isinstance(rows, slice) else rows,
         )
 
-    def matrix(self, scaling: Scaling) -> Tensor | Column:
-        """Every row: the store's own matrix if that will do, and otherwise one copy. Rows that lie
-        elsewhere stay there, and are scaled as they come."""
+    def matrix(self, scaling: Scaling) -> Column:
+        """Every row, with no copy: they stay where they lie, and are scaled as they come."""
         count, column = self._nodes.num_nodes, self._stretches[0].column
         if any(stretch.column.is_served for stretch in self._stretches):
             return ServedColumn(
-                lambda rows: self.block(torch.from_numpy(rows), scaling).contiguous(),
-                (count, self.width),
+                lambda rows: self.block(torch.from_numpy(rows), scaling), (count, self.width)
             )
+        for rows in row_blocks(count, self.width):
+            self.block(rows, scaling)  # so that a NaN shows before training, and not during it
         as_stored = (
             len(self._stretches) == 1
             and column.shape == (count, self.width)
             and column.dtype == "float32"
             and not scaling.num_changed
         )
-        # NumPy, unlike PyTorch, asks for huge pages, on which random rows are quicker to reach.
-        matrix: Tensor = (
-            column.read()
-            if as_stored
-            else torch.from_numpy(np.empty((count, self.width), np.float32))
-        )
-        for rows in row_blocks(count, self.width):
-            checked = self.block(rows, scaling)
-            if not as_stored:
-                matrix[rows] = checked
-        return matrix
+        return Column(column.values) if as_stored else self._scaled(scaling)
 
-    def _read(self, rows: slice | Tensor) -> Tensor:
-        taken = {column: rows_of(column, rows) for column in {s.column for s in self._stretches}}
-        parts = [taken[column][:, start:stop].float() for column, start, stop in self._stretches]
-        return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+    def _scaled(self, scaling: Scaling) -> Column:
+        columns = {stretch.column for stretch in self._stretches}
+        if len(columns) == 1 and (column := self._stretches[0].column).in_host_memory:
+            ends = np.array([stretch[1:] for stretch in self._stretches], np.int64)
+            return ScaledColumn(column, (ends, to_array(scaling.center), to_array(scaling.scale)))
+
+        def serve(rows: NDArray[np.int64]) -> Tensor:
+            taken = {column: rows_of(column, torch.from_numpy(rows)) for column in columns}
+            parts = [taken[own][:, start:stop].float() for own, start, stop in self._stretches]
+            return torch.cat(parts, 1).sub_(scaling.center).div_(scaling.scale)
+
+        return ServedColumn(serve, (self._nodes.num_nodes, self.width))
 
     def _checked(self, values: Tensor, nodes: range | Tensor) -> Tensor:
         if not len(values) or all(extreme.isfinite() for extreme in (values.min(), values.max())):
@@ -153,12 +151,8 @@ class Features:
 
 def rows_of(column: Column, rows: slice | Tensor) -> Tensor:
     """As a matrix."""
-    if not column.is_served:
-        values: Tensor = column.read()[rows]
-    elif isinstance(rows, slice):
-        values = to_tensor(column.take(Column.of(np.arange(rows.start, rows.stop))))
-    else:
-        values = to_tensor(column.take(Column.of(rows.long())))
+    indices = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows.long()
+    values = to_tensor(column.take(Column.of(indices)))
     return values.reshape(len(values), column.width)
 
 
