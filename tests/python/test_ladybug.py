@@ -10,6 +10,7 @@ from pathlib import Path
 
 import ladybug
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
@@ -211,6 +212,19 @@ def test_a_write_keeps_other_rows_creates_no_node_and_is_undone_if_it_fails(tabl
     assert dict(ask("MATCH (n:edgewise_paper_v) RETURN n.*")) == {"p0001": [1, 1], "p0002": [3, 3]}
 
 
+def test_a_crash_before_the_checkpoint_loses_no_result(tables):
+    before = Path("db").read_bytes()
+    with ladybug.Database("db", auto_checkpoint=False) as database:
+        source = ew.ladybug.Source(database)
+        source.write_back(["p0001"], {"v": [[1, 2]]})
+        links = pa.record_batch({"src": ["p0001"], "dst": ["p0002"], "score": [0.5]})
+        source.write_edges(("paper", "cites", "paper"), [links])
+        Path("crashed").write_bytes(before)
+        Path("crashed.wal").write_bytes(Path("db.wal").read_bytes())
+    query = "MATCH (v:edgewise_paper_v), ()-[e:edgewise_cites]->(b) RETURN v.vector, b.id, e.score"
+    assert ask(query, path="crashed") == [[[1, 2], "p0002", 0.5]]
+
+
 def test_writing_back_in_the_middle_of_an_epoch(tables):
     source = ew.ladybug.Source("db")
     graph = source.snapshot("g.ew", "remote", cache_size=0)
@@ -230,6 +244,65 @@ def test_a_database_that_is_open_is_given_as_it_is(tables):
         source.write_back(["p0001"], {"seen": [True]})
         query = "MATCH (n:paper) WHERE n.edgewise_seen RETURN n.id"
         assert ladybug.Connection(database).execute(query).get_all() == [["p0001"]]
+
+
+def test_nothing_writes_to_a_file_that_is_being_read(tables):
+    assert remote().x.shape == (120, 7)
+    opening = [sys.executable, "-c", "import ladybug; ladybug.Database('db')"]
+    assert b"set lock" in subprocess.run(opening, capture_output=True, timeout=120).stderr
+    with pytest.raises(RuntimeError, match="set lock"):
+        ladybug.Database("db")
+    assert ask("MATCH (n:paper) RETURN count(*)") == [[120]]
+
+
+def test_a_file_is_not_read_while_another_process_may_write(tables):
+    graph = remote()
+    script = "import ladybug; held = ladybug.Database('db'); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as writer:
+        writer.stdout.readline()
+        with pytest.raises(ew.DatabaseError, match="open for writing"):
+            _ = graph.x
+        writer.communicate(b"\n", timeout=120)
+    assert graph.x.shape == (120, 7)
+
+
+def test_a_forked_child_does_not_keep_the_parents_lock(tables):
+    assert remote().x.shape == (120, 7)
+    context = multiprocessing.get_context("fork")
+    done = context.Event()
+    child = context.Process(target=done.wait, args=[120])
+    child.start()
+    try:
+        assert ew.ladybug.Source("db").write_back(["p0001"], {"seen": [True]}) == 1
+    finally:
+        done.set()
+        child.join()
+
+
+def test_a_key_that_text_cannot_hold_loses_no_node():
+    ask("CREATE NODE TABLE t(id DOUBLE PRIMARY KEY)", "CREATE (:t {id: 1}), (:t {id: 0.1234567})")
+    with pytest.raises(ew.DatabaseError, match="its DOUBLE key loses digits"):
+        remote()
+
+
+@pytest.mark.parametrize("value", [1.0, [1.0]])
+def test_a_name_in_another_case_overwrites_nothing(tables, value):
+    with pytest.raises(ValueError, match="names ignore case"):
+        ew.ladybug.Source("db").write_back(["p0001"], {"a": [value], "A": [value]})
+
+
+def test_pandas_columns_and_half_floats_are_written(tables):
+    ids, half = ["p0001", "p0002"], np.float16([1, 2])
+    values = {"text": pd.Series(["a", "b"]), "kind": pd.Categorical(["c", "d"]), "half": half}
+    source = ew.ladybug.Source("db")
+    assert source.write_back([], {"text": []}) == 0
+    source.write_back(ids, values | {"v": pd.DataFrame({"a": half}), "w": [None, [3.0]]})
+    assert ask(
+        "MATCH (n:paper), (v:edgewise_paper_v), (w:edgewise_paper_w) WHERE v.id = n.id AND "
+        "w.id = n.id RETURN n.edgewise_text, n.edgewise_kind, n.edgewise_half, v.vector, w.vector "
+        "ORDER BY n.id"
+    ) == [["a", "c", 1, [1], None], ["b", "d", 2, [2], [3]]]
 
 
 def test_a_wrong_path_is_named_and_creates_nothing(tmp_path):

@@ -109,6 +109,18 @@ def test_a_terminal_is_asked_once_and_again_after_a_mistake(people, standin, mon
     assert (answers, schemas) == ([], [schemas[0]] * 4)
 
 
+def test_the_prompt_can_come_first_and_has_a_line_of_its_own(people, standin, monkeypatch):
+    prompts = []
+    monkeypatch.delenv("NEBULA_PASSWORD")
+    monkeypatch.setattr(sys, "stdin", type("Terminal", (), {"isatty": lambda _: True})())
+    monkeypatch.setattr(getpass, "getpass", lambda text: prompts.append(text) or standin.password)
+    source = people.source()
+    source.ask_for_secrets()
+    assert [text[-2:] for text in prompts] == [":\n"]
+    assert source.schema().nodes
+    assert len(prompts) == 1
+
+
 def check_own_rows(source, person, worker):
     """Each worker asks for rows and columns that no other does."""
     rows = PEOPLE[worker::4]

@@ -1,6 +1,7 @@
 """Features that stay in the database, against the same ones copied into the store."""
 
 import gc
+import json
 import pickle
 import threading
 from pathlib import Path
@@ -16,6 +17,7 @@ import edgewise as ew
 import edgewise.pyg
 from database_cases import Tables, assert_same_batches, neighbors, papers
 from edgewise.databases.cache import RowCache
+from edgewise.databases.remote import RECORD, detach_features
 from training_cases import command, predicted, refusal, train, weights_of
 
 pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.filterwarnings("ignore")]
@@ -204,6 +206,30 @@ def test_training_and_predicting_equal_those_with_local_features(source, options
     assert not source.scans
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *({"means": means} for means in (None, [1.0], ["a"] * 12, [np.nan] * 12, [10**400] * 12)),
+        *({"lengths": lengths} for lengths in ([1], {}, {"a": "b"}, {"a": 13, "b": -1})),
+        *({name: 3} for name in ("address", "table", "fill", "node_type", "unknown")),
+    ],
+)
+def test_a_damaged_record_is_refused_on_opening(source, damage):
+    stored = detach_features(ew.open("remote.ew"))
+    stored.gdata[RECORD] = [json.dumps(json.loads(stored.gdata[RECORD][0]) | damage)]
+    stored.save("damaged.ew")
+    with pytest.raises(ew.StoreError, match="is not Edgewise's own"):
+        ew.open("damaged.ew")
+
+
+def test_secrets_are_asked_for_in_the_thread_that_ctrl_c_reaches(source):
+    threads = []
+    source.ask_for_secrets = lambda: threads.append(threading.current_thread())
+    train("remote.ew", Path("run"))
+    source.snapshot("other.ew")
+    assert threads == [threading.main_thread()] * 2
+
+
 def test_predictions_and_embeddings_go_back_by_id(source):
     expected = predicted("local.ew", train("local.ew", Path("run")), "out.parquet", "--embeddings")
     assert (
@@ -223,6 +249,8 @@ def test_predictions_and_embeddings_go_back_by_id(source):
         (["a", "a"], {"score": [1, 2]}, "an id is repeated"),
         (["a"], {"score": torch.zeros(1, 2, 2)}, "a value or a vector"),
         (["a"], {}, "no values"),
+        (["a", "b"], {"v": [[1], [1, 2]]}, "'v' has vectors of 1 and of 2 numbers"),
+        (torch.tensor([True, False]), {"score": [1, 2]}, "these are a mask"),
     ],
 )
 def test_write_back_refuses_what_is_in_doubt(source, ids, values, cause):

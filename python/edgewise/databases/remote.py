@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 RECORD = "remote_features"  # a graph column with a Description in JSON for each node type
 Deleted = Literal["error", "mean", "zero"]
+_FILLS = get_args(Deleted)
 CACHE_SIZE = 1 << 30
 
 
@@ -38,6 +40,18 @@ class Description:
     lengths: dict[str, int]  # for each column of `x`: of its lists, or 0
     means: list[float]  # of each element, at the time of the snapshot
     fill: str  # as the importer's
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(text, str) for text in (self.address, self.table)):
+            raise ValueError("its address and its table must be text")
+        if self.fill not in _FILLS:
+            raise ValueError(f"its fill must be in {_FILLS}")
+        lengths = self.lengths.values()
+        if not lengths or not all(type(length) is int and length >= 0 for length in lengths):
+            raise ValueError("its columns must have lengths from 0 up")
+        width = sum(length or 1 for length in lengths)
+        if len(self.means) != width or not all(map(math.isfinite, self.means)):
+            raise ValueError(f"it must have {width} finite means")
 
     def record(self, node_type: str) -> str:
         return json.dumps({"node_type": node_type, **dataclasses.asdict(self)})
@@ -92,7 +106,9 @@ class RemoteRows:
 
     def _fetch(self, nodes: NDArray[Any]) -> NDArray[np.float32]:
         source, threads = self._link.source, self._link.threads
-        self._table = self._table or threads.submit(self._find_table).result()
+        if self._table is None:
+            source.ask_for_secrets()  # here, as Ctrl-C cannot end a prompt in those threads
+            self._table = threads.submit(self._find_table).result()
         rows = np.empty((len(nodes), len(self._means)), np.float32)
         count = -(-len(nodes) // source.ids_per_fetch)
         pieces = (np.array_split(array, count) for array in (nodes, rows))
@@ -160,8 +176,8 @@ def description_of(column: Column | None) -> Description | None:
 
 
 def check_options(cache_size: int, deleted: str) -> None:
-    if deleted not in get_args(Deleted):
-        raise ValueError(f"deleted must be in {get_args(Deleted)}, not {deleted!r}")
+    if deleted not in _FILLS:
+        raise ValueError(f"deleted must be in {_FILLS}, not {deleted!r}")
     if cache_size < 0:
         raise ValueError(f"cache_size is a number of bytes, not {cache_size}")
 
@@ -179,7 +195,7 @@ def attach_features(
     try:
         records = [json.loads(text) for text in graph.gdata.raw.pop(RECORD).numpy()]
         described = [(graph.node_set(r.pop("node_type")), Description(**r)) for r in records]
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
         raise StoreError(f"the graph column {RECORD!r} is not Edgewise's own: {error}") from None
     links = {about.address: Link(source or about.address) for _, about in described}
     total = sum(nodes.num_nodes * len(about.means) for nodes, about in described)

@@ -45,9 +45,11 @@ def ids_at(ids: Ids, nodes: NDArray[Any], table: NodeTable) -> pa.Array:
 def as_ids(ids: Any, table: NodeTable) -> pa.Array:
     try:
         given = ids if isinstance(ids, pa.Array) else pa.array(ids)
+        if pa.types.is_boolean(given.type):
+            raise ValueError("these are a mask")
         converted = given.cast(table.id_type)
         # "007" is not the id 7.
-        if converted.null_count or not converted.cast(given.type).equals(given):
+        if converted.null_count or (len(given) and not converted.cast(given.type).equals(given)):
             raise ValueError("some of these are not plain numbers")
     except (pa.ArrowException, ValueError) as error:
         raise ValueError(f"{table.name!r} has ids of type {table.id_type}: {error}") from None

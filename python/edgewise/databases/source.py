@@ -101,6 +101,9 @@ class Source(abc.ABC):
         """Replaces the edges named `OWN_PREFIX` + the relation's name with these: two ids, then
         properties. It leaves out those with an end that is gone, and returns how many it wrote."""
 
+    def ask_for_secrets(self) -> None:  # noqa: B027
+        """Prompts for whatever a connection will need, before other threads open any."""
+
     def close(self) -> None:  # noqa: B027
         """Ends this process's connections. A later call opens new ones."""
 
@@ -155,6 +158,7 @@ class Source(abc.ABC):
         cache_size = remote.CACHE_SIZE if cache_size is None else cache_size
         remote.check_options(cache_size, deleted)
         rules, chosen = Options(features=node_features, **options), (nodes, edges, columns)
+        self.ask_for_secrets()
         with display(progress) as shown:
             store, is_remote = pathlib.Path(path), features == "remote"
             notes = take_snapshot(self, store, is_remote, chosen, rules, shown).notes

@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from edgewise.arrays import is_tensor, to_numpy
 from edgewise.databases.rows import as_ids
 from edgewise.databases.source import NodeTable
 
 _BYTES_AT_ONCE = 16 << 20
+_WRITTEN_AS = {
+    pa.float16(): pa.float32(),
+    pa.large_string(): pa.string(),
+    pa.string_view(): pa.string(),
+}
 
 
 def to_batches(
@@ -43,8 +50,15 @@ def _column(name: str, values: Any, count: int) -> pa.Array:
     if getattr(values, "ndim", 1) > 2:
         raise ValueError(f"{name!r} has shape {values.shape}: give a value or a vector for each id")
     if getattr(values, "ndim", 1) == 2:
-        return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
-    column = pa.array(values)
-    if pa.types.is_list(column.type) and count:
-        return column.cast(pa.list_(column.type.value_type, len(column[0])))
-    return column
+        matrix = np.asarray(values)
+        values = pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
+    column = values if isinstance(values, pa.Array) else pa.array(values)
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if not (pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)):
+        return column.cast(_WRITTEN_AS.get(column.type, column.type))
+    lengths = pc.list_value_length(column).drop_null().unique().to_pylist()
+    if len(lengths) > 1:
+        raise ValueError(f"{name!r} has vectors of {lengths[0]} and of {lengths[1]} numbers")
+    element = _WRITTEN_AS.get(column.type.value_type, column.type.value_type)
+    return column.cast(pa.list_(element, *lengths))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import gc
 import os
+import struct
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import ladybug
 
@@ -23,6 +26,7 @@ class DatabaseFile:
         self._path = path
         self._changed = threading.Condition()
         self._database: ladybug.Database | None = None
+        self._held = ExitStack()
         self._users = 0
 
     @staticmethod
@@ -48,15 +52,19 @@ class DatabaseFile:
     def close(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._users)
-            database, self._database = self._database, None
-            if database is not None:
-                database.close()
+            self._database = None
+            self._held.close()
 
     def _open(self, writing: bool) -> ladybug.Database:
         if not os.path.isfile(self._path):  # Ladybug would create it
             raise FileNotFoundError(f"there is no Ladybug database at {self._path}")
         self._check_no_other(writing)
-        return ladybug.Database(self._path, read_only=not writing)
+        with ExitStack() as held:
+            if not writing:
+                held.enter_context(_without_writers(self._path))
+            database = held.enter_context(ladybug.Database(self._path, read_only=not writing))
+            self._held = held.pop_all()
+        return database
 
     def _check_no_other(self, writing: bool) -> None:
         """Ladybug's lock is the process's, so it would let two objects undo each other's writes."""
@@ -74,13 +82,39 @@ class DatabaseFile:
                 )
 
 
+@contextmanager
+def _without_writers(path: str) -> Iterator[None]:
+    """Ladybug's readers take no lock, and read other data's pages after a writer's checkpoint."""
+    with open(path, "rb") as file:
+        try:
+            _set_lock(file.fileno(), True)
+        except BlockingIOError:
+            raise DatabaseError(
+                f"another process has {path} open for writing: close it there, or open it there "
+                "with read_only=True"
+            ) from None
+        try:
+            yield
+        finally:
+            _set_lock(file.fileno(), False)  # or it would last as long as any forked child
+
+
+def _set_lock(descriptor: int, held: bool) -> None:
+    """It is the descriptor's and not the process's, so it keeps out this process's writers too."""
+    if sys.platform == "linux":  # where flock would not meet Ladybug's kind of lock
+        whole = struct.pack("hhqqi4x", fcntl.F_RDLCK if held else fcntl.F_UNLCK, 0, 0, 0, 0)
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, whole)
+    else:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
+
+
 _inherited: set[int] = set()
 
 
 def _disown() -> None:
     for files in _by_path.inherited():
         for file in files.values():
-            never_release(file._database)
+            never_release(file)
             _inherited.add(id(file._database))
 
 

@@ -36,8 +36,9 @@ class Queries:
 
     def table_names(self, kind: str) -> list[str]:
         """Those of kind NODE or REL, oldest first."""
-        query = "CALL show_tables() WHERE type = $kind RETURN name ORDER BY id"
-        names: list[str] = self.rows(query, kind=kind).column(0).to_pylist()
+        # With a parameter, Ladybug would answer from the connection's first such query.
+        query = f"CALL show_tables() WHERE type = {cypher.literal(kind)} RETURN name ORDER BY id"
+        names: list[str] = self.rows(query).column(0).to_pylist()
         return names
 
     def ends_of(self, name: str) -> list[tuple[str, str]]:

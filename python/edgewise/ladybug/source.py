@@ -98,10 +98,16 @@ class Source(databases.Source):
             ids = queries.rows(query).column(0).combine_chunks()
         for start in range(0, len(ids), 4 * self.ids_per_fetch):
             page = ids.slice(start, 4 * self.ids_per_fetch)
-            if batches := list(self.fetch(table, page, columns)):
-                rows = pa.Table.from_batches(batches)
-                places = pc.index_in(page, rows.column(0).combine_chunks()).drop_null()
-                yield from rows.take(places).to_batches()
+            batches = list(self.fetch(table, page, columns))
+            found = pa.chunked_array([batch.column(0) for batch in batches], page.type)
+            places = pc.index_in(page, found.combine_chunks())
+            if places.null_count:
+                lost = page.filter(places.is_null())[0].as_py()
+                raise DatabaseError(
+                    f"{self.address}: {table.name!r} node {lost!r} cannot be found by its id: it "
+                    f"was just deleted, or its {nodes.types[nodes.key]} key loses digits as text"
+                )
+            yield from pa.Table.from_batches(batches).take(places).to_batches()
 
     def scan_edges(self, table: EdgeTable, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         assert table.ends is not None

@@ -46,7 +46,8 @@ class Password:
             return os.environ[VARIABLE]
         with _asking:
             if self.account not in known() and sys.stdin is not None and sys.stdin.isatty():
-                known()[self.account] = getpass.getpass(f"Password for {self.account}: ")
+                # A line of its own, as a progress bar redraws the one that the cursor is on.
+                known()[self.account] = getpass.getpass(f"\nPassword for {self.account}:\n")
             return known().get(self.account, "")
 
     def accepted(self) -> None:

@@ -57,8 +57,8 @@ class Source(source.Source):
         patience = {"timeout": timeout, "retries": retries, "schema_wait": schema_wait}
         tls = {"tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}
         self._settings = settings = parse(address, {**network, **patience, **tls})
-        account = f"{settings.user}@{settings.graphd}"
-        self._catalog = Catalog(Graphd(settings, Password(account, password)))
+        self._password = Password(f"{settings.user}@{settings.graphd}", password)
+        self._catalog = Catalog(Graphd(settings, self._password))
         self._why_graphd = ""
         if settings.route == "graphd":
             self._why_graphd = "as asked"
@@ -108,6 +108,9 @@ class Source(source.Source):
 
     def write_edges(self, edge_type: EdgeType, batches: Iterable[pa.RecordBatch]) -> int:
         return writes.write_edges(self._catalog, edge_type, batches)
+
+    def ask_for_secrets(self) -> None:
+        self._password.reveal()
 
     def close(self) -> None:
         self._catalog.graphd.logins.end()
