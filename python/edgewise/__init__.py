@@ -81,6 +81,7 @@ _core.configure(threads.wanted, errors.from_status)
 _SUBMODULES = (
     "databases",
     "datasets",
+    "distributed",
     "transforms",
     "function",
     "graphlearn",

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
@@ -14,8 +15,12 @@ from edgewise._core import Array
 from edgewise.arrays import to_array, to_indices, to_numpy
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from edgewise._core import Handle
     from edgewise.ops.edges import Edges
+
+_PROBES = 4096
 
 
 def edge_list(edge_index: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -51,6 +56,7 @@ class Adjacency:
     """Immutable, so graphs share it and the indexes that are cached on it."""
 
     edges: Edges  # as the operators take it; there once edgewise.ops has been imported
+    is_served = False  # whether the edges lie elsewhere, so that it has no handle or arrays
 
     def __init__(self, handle: Handle):
         self.handle = handle
@@ -85,6 +91,32 @@ class Adjacency:
         """Every edge from `src[i]` to `dst[i]`, as two rows: the numbers i, and the edge ids."""
         ends = (to_array(to_numpy(end).astype("int64", copy=False)) for end in (src, dst))
         return to_numpy(_core.find_edges(self.handle, *ends)).T
+
+    def first_edges(self, src: Any, dst: Any) -> NDArray[Any]:
+        """The lowest id of an edge from `src[i]` to `dst[i]`, or -1."""
+        pairs, edge_ids = self.find(src, dst)
+        first, leads = np.full(len(src), -1), np.diff(pairs, prepend=-1) > 0
+        first[pairs[leads]] = edge_ids[leads]
+        return first
+
+    def ends_of(self, edge_ids: Any) -> NDArray[Any]:
+        """Their sources and destinations, as two rows."""
+        if "ends" not in self.derived:
+            self.derived["ends"] = to_numpy(self.to_coo())
+        ends: NDArray[Any] = self.derived["ends"].take(edge_ids, axis=1)
+        return ends
+
+    def probes(self) -> NDArray[Any]:
+        """The same of a few edges, spread evenly over them all."""
+        self.check()
+        count = min(_PROBES, self.num_edges)
+        positions = np.arange(count) * self.num_edges // max(count, 1)
+        dst = np.searchsorted(to_numpy(self.offsets), positions, side="right") - 1
+        return np.stack([to_numpy(self.indices)[positions], dst])
+
+    def degrees_of(self, nodes: Tensor, with_loops: bool) -> Tensor:
+        """In-degrees, once edgewise.ops has been imported."""
+        return self.edges.degrees_of(nodes, with_loops)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Adjacency.from_csc, (self.offsets, self.indices, self.edge_ids, self.num_src)

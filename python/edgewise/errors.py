@@ -12,6 +12,10 @@ class DatabaseError(OSError):
     """A database could not be reached, refused a request, or gave only part of an answer."""
 
 
+class ShardError(OSError):
+    """A shard of a distributed graph is down, or has failed."""
+
+
 class NotFoundError(KeyError):
     """There is no such id, type or column."""
 

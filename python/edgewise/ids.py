@@ -33,6 +33,10 @@ class Ids:
         return Ids(node_type, len(given), _core.dictionary_create(*_numbers_or_texts(given)))
 
     @property
+    def are_indices(self) -> bool:
+        return self.parts is None
+
+    @property
     def are_text(self) -> bool:
         """Whether the ids are strings. Otherwise they are int64."""
         return self.parts is not None and self.parts[1] is not None
@@ -78,6 +82,9 @@ class Ids:
             raise IndexError(
                 f"there is no node {outside[0]}: type {self.node_type!r} has {self.count} nodes"
             )
+        return self._at(indices)
+
+    def _at(self, indices: NDArray[np.int64]) -> NDArray[Any]:
         if self.parts is None:
             return np.asarray(indices)
         numbers, text, *_ = self.parts

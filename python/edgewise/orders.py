@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise.arrays import is_tensor, to_array, to_numpy
-from edgewise.columns import Kind
+from edgewise.columns import Column, Kind
 from edgewise.parts import Part, Relation
 
 if TYPE_CHECKING:
@@ -30,11 +30,27 @@ def as_numbers(values: Any, what: str) -> NDArray[Any]:
     return numbers.reshape(-1)
 
 
-def numbers_in(part: Part, name: str) -> NDArray[Any]:
-    """Such a column of a node type or relation."""
-    if name in part.data.raw and part.data.raw[name].kind in (Kind.TEXT, Kind.CATEGORY):
+def numbers_in(part: Part, name: str, rows: Any = None) -> NDArray[Any]:
+    """Such a column of a node type or relation, or some rows of it."""
+    data, column = part.data, holder_of(part, name)
+    if name in data.raw and column.kind in (Kind.TEXT, Kind.CATEGORY):
         raise TypeError(f"column {name!r} holds text, not numbers")
-    return as_numbers(part.data[name], f"column {name!r}")
+    if rows is not None:
+        taken = column.take(Column.of(np.asarray(rows, np.int64)))
+        data = data.with_columns(
+            {name if name in data.raw else "": Column(taken, column.kind, column.strings)}
+        )
+    return as_numbers(data[name], f"column {name!r}")
+
+
+def holder_of(part: Part, name: str) -> Column:
+    """The column of that name, or else the matrix with such a part."""
+    matrix = None if name in part.data.raw else part.data.matrix_with(name)
+    return matrix or part.data.column(name)
+
+
+def as_weights(numbers: NDArray[Any]) -> NDArray[Any]:
+    return numbers if numbers.dtype == np.float32 else numbers.astype(np.float64, copy=False)
 
 
 def edge_order(
@@ -46,8 +62,7 @@ def edge_order(
 ) -> OrderParts:
     """ew_edge_order of include/edgewise/order.h, with a row for each source if `outgoing`.
     The adjacency keeps the latest one for as long as the keys have the same content."""
-    if weights is not None and weights.dtype != np.float32:
-        weights = weights.astype(np.float64, copy=False)
+    weights = None if weights is None else as_weights(weights)
     keys = [key if key is None else to_array(key) for key in (weights, edge_times, neighbor_times)]
     content = [key and (key.dtype, key.shape, _core.checksum(key)) for key in keys]
     adjacency, slot = relation.adjacency, ("order", outgoing)

@@ -95,7 +95,7 @@ class NodeSet(Part):
 
     def __getstate__(self) -> dict[str, Any]:
         """A batch takes along its own nodes' ids, not the whole graph's."""
-        if self._origin is None or self._ids.parts is None:
+        if self._origin is None or self._ids.are_indices:
             return vars(self)
         ids = self._ids.at(self._origin.numpy())
         return {**vars(self), "_ids": ids, "_origin": Column.of(np.arange(self.num_nodes))}

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_numpy
 from edgewise.graph import Graph
 from edgewise.parts import EdgeType, Relation
-
-_PROBES = 4096
 
 
 def reverses_of(graph: Graph, edge_type: EdgeType, partial: bool = True) -> list[EdgeType]:
@@ -65,9 +62,5 @@ def _are_declared(one: Relation, other: Relation) -> bool:
 
 def _is_mirrored(edges: Adjacency, mirror: Adjacency) -> bool:
     """Whether the mirror has the reverse of each of some edges, spread evenly over them all."""
-    edges.check()
-    count = min(_PROBES, edges.num_edges)
-    positions = np.arange(count) * edges.num_edges // max(count, 1)
-    dst = np.searchsorted(to_numpy(edges.offsets), positions, side="right") - 1
-    pairs = np.unique(np.stack([dst, to_numpy(edges.indices)[positions]]), axis=1)
-    return count > 0 and len(np.unique(mirror.find(*pairs)[0])) == pairs.shape[1]
+    pairs = np.unique(edges.probes()[::-1], axis=1)
+    return pairs.size > 0 and len(np.unique(mirror.find(*pairs)[0])) == pairs.shape[1]

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgewise.arrays import to_array
 from edgewise.columns import Column, Kind
 
 if TYPE_CHECKING:
-    from edgewise._core import Strings
+    from edgewise._core import Array, Strings
 
 Serve = Callable[[NDArray[np.int64]], Any]  # from indices to an Array or a tensor of those rows
 
@@ -53,6 +54,18 @@ class ServedColumn(Column):
 
     def take(self, rows: Column) -> Any:
         return self.serve(rows.numpy()) if self.is_served else super().take(rows)
+
+
+def mapped(column: Column, convert: Callable[[Column], NDArray[Any]]) -> Column:
+    """Numbers made from each row: at once, or if the column is served, as rows are asked for."""
+    if not column.is_served:
+        return Column(to_array(convert(column)))
+
+    def serve(rows: NDArray[np.int64]) -> Array:
+        return to_array(convert(Column(column.take(Column.of(rows)), column.kind, column.strings)))
+
+    none = serve(np.empty(0, np.int64))
+    return ServedColumn(serve, (column.shape[0], *none.shape[1:]), none.dtype)
 
 
 class Request:

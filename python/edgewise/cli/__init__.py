@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from edgewise.cli import importing, inspecting, predicting, training
+from edgewise.cli import importing, inspecting, partitioning, predicting, training
 
 app = typer.Typer(
     help="Train graph neural networks on graphs that live in tables.",
@@ -17,6 +17,7 @@ app.command()(inspecting.info)
 app.command()(inspecting.verify)
 app.command()(training.train)
 app.command()(predicting.predict)
+app.command()(partitioning.partition)
 
 
 def main() -> None:

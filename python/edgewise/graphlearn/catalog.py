@@ -17,6 +17,8 @@ from edgewise.graphlearn.topology import EdgeInfo, Topology
 from edgewise.graphlearn.traversal import EDGE_DST, EDGE_SRC, NODE, Population
 from edgewise.parts import EdgeType
 
+_EDGES_AT_ONCE = 1 << 22
+
 
 class Sources:
     """The files that have been registered."""
@@ -114,8 +116,15 @@ class Catalog:
             edges = self._masked(name, mask, self.edge_tables, self.edges)
 
             def distinct_ends() -> Any:
-                ends = edges.ends[node_from, _rows_in(edges, name, mask)]
-                return ends[first_places(ends)]
+                rows, seen = _rows_in(edges, name, mask), np.zeros(nodes.ids.count, bool)
+                found = [np.empty(0, np.int64)]
+                for start in range(0, len(rows), _EDGES_AT_ONCE):
+                    block = np.asarray(rows[start : start + _EDGES_AT_ONCE])
+                    ends = edges.adjacency.ends_of(block)[node_from]
+                    ends = ends[~seen[ends]]
+                    found.append(ends[first_places(ends)])
+                    seen[ends] = True
+                return np.concatenate(found)
 
             nodes = (edges.src, edges.dst)[node_from]
             return self._shared((name, node_from, mask), distinct_ends), nodes, nodes

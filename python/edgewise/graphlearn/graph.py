@@ -23,6 +23,7 @@ from edgewise.graphlearn.topology import Topology
 from edgewise.graphlearn.traversal import NODE, TraversalSampler
 from edgewise.graphlearn.values import Edges, Nodes, SparseEdges, SparseNodes, Values
 from edgewise.ids import as_ids
+from edgewise.loaders.base import is_sharded
 
 
 class Graph:
@@ -117,8 +118,16 @@ class Graph:
 
     def get_stats(self) -> dict[str, list[int]]:
         """For each node type and edge type, its count in each shard."""
-        tables = self._catalog.node_tables | self._catalog.edge_tables
-        return {name: [table.count] for name, table in tables.items()}
+        catalog, graph = self._catalog, self.graph
+        if not is_sharded(graph):
+            tables = catalog.node_tables | catalog.edge_tables
+            return {name: [table.count] for name, table in tables.items()}
+        edges: dict[str, Any] = {name: own.adjacency for name, own in catalog.edge_tables.items()}
+        cluster = next(iter(edges.values())).cluster
+        nodes = {
+            name: cluster.count_nodes(name, t.count) for name, t in catalog.node_tables.items()
+        }
+        return nodes | {name: [*cluster.layout.edge_counts[e.number]] for name, e in edges.items()}
 
     server_get_stats = get_stats
 
@@ -241,7 +250,7 @@ class Graph:
         population, table = self._catalog.edge_population(edge_type, mask_of(mask))
 
         def wrap(rows: NDArray[Any]) -> Edges:
-            ends = zip((table.src, table.dst), table.ends[:, rows].copy(), strict=True)
+            ends = zip((table.src, table.dst), table.adjacency.ends_of(rows), strict=True)
             src, dst = (Nodes(self, nodes, nodes.ids_at(own), own) for nodes, own in ends)
             return Edges(self, table, edge_type, (src, dst), lambda: rows)
 

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgewise import _core
 from edgewise.arrays import to_numpy
 from edgewise.graphlearn.config import positive, settings
 from edgewise.graphlearn.remaking import Sampler
-from edgewise.graphlearn.tables import EdgeTable, NodeTable
+from edgewise.graphlearn.tables import FIRST, RAGGED, EdgeTable, NodeTable
 from edgewise.graphlearn.values import Nodes
 from edgewise.ids import as_ids
 
@@ -85,11 +84,8 @@ class NonNeighborSampler(NegativeSampler):
             if not len(left):
                 return
             rows[left] = self._draw(self._sums, len(left))
-        offsets, neighbors = map(to_numpy, _core.adjacency_csc(edges.order("as loaded")[0])[:2])
         for source in np.unique(sources[left]):
-            own, banned = (
-                left[sources[left] == source],
-                neighbors[offsets[source] : offsets[source + 1]],
-            )
+            own = left[sources[left] == source]
+            _, banned, _ = edges.order("as loaded")(np.array([source]), FIRST, RAGGED, -1, 0)
             cause = f"{edges.src.ids.id_of(source).item()!r} has an edge to every one"
             rows[own] = self._draw_without(banned, len(own), cause)

@@ -8,28 +8,29 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edgewise import _core
-from edgewise.arrays import to_numpy
 from edgewise.graphlearn.config import settings
 from edgewise.graphlearn.remaking import Sampler
-from edgewise.graphlearn.tables import EdgeTable, gather_or
+from edgewise.graphlearn.tables import (
+    FIRST,
+    RAGGED,
+    WITH_REPLACEMENT,
+    WITHOUT_REPLACEMENT,
+    EdgeTable,
+)
 from edgewise.graphlearn.values import Edges, Layer, Layers, Nodes, SparseEdges, SparseNodes
 from edgewise.ids import as_ids
 
 if TYPE_CHECKING:
     from edgewise.graphlearn.graph import Graph
 
-_WITH_REPLACEMENT, _WITHOUT_REPLACEMENT, _FIRST = range(3)  # ew_choice
-_RAGGED = 2  # ew_padding
 _STRATEGIES = {
-    "random": (_WITH_REPLACEMENT, "as loaded"),
-    "random_without_replacement": (_WITHOUT_REPLACEMENT, "as loaded"),
-    "topk": (_FIRST, "as stored"),
-    "edge_weight": (_WITH_REPLACEMENT, "by weight"),
-    "in_degree": (_WITH_REPLACEMENT, "by degree"),
-    "full": (_FIRST, "as stored"),
+    "random": (WITH_REPLACEMENT, "as loaded"),
+    "random_without_replacement": (WITHOUT_REPLACEMENT, "as loaded"),
+    "topk": (FIRST, "as stored"),
+    "edge_weight": (WITH_REPLACEMENT, "by weight"),
+    "in_degree": (WITH_REPLACEMENT, "by degree"),
+    "full": (FIRST, "as stored"),
 }
 
 
@@ -71,20 +72,14 @@ class NeighborSampler(Sampler):
         )
         is_full, key = self._is_full, int(settings.random.integers(2**63))
         padding, most = (
-            (_RAGGED, count if count > 0 else -1) if is_full else (settings.padding, count)
+            (RAGGED, count if count > 0 else -1) if is_full else (settings.padding, count)
         )
-        answer = _core.query_neighbors(order, parents._rows, self._choice, padding, most, key)
-        counts, rows, positions = map(to_numpy, answer)
+        counts, rows, edge_ids = order(parents._rows, self._choice, padding, most, key)
         shape = rows.shape if is_full else (len(counts), count)
         ids = table.dst.ids_at(rows).reshape(shape)
         # As in Graph-Learn, padding that is a real node's id is that node.
         if not is_full and counts.min(initial=count) < count:
             rows[rows < 0] = table.dst.rows_of(as_ids([settings.neighbor_id]))[0]
-
-        def edge_ids() -> NDArray[Any]:
-            by_position = _core.adjacency_csc(order[0])[2]
-            found = positions if by_position is None else gather_or(by_position, positions, -1)
-            return found.astype(np.int64, copy=False)
 
         def edges() -> Edges:
             repeats = counts if is_full else count

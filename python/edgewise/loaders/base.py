@@ -21,7 +21,7 @@ from edgewise.loaders.batches import BatchBuilder, Builder, Field
 from edgewise.loaders.ranks import Ranks
 
 if TYPE_CHECKING:
-    from edgewise._core import Array, Handle
+    from edgewise._core import Array, GraphParts, Handle
 
 
 class Loader:
@@ -134,7 +134,11 @@ class Loader:
         }
 
     def _start_pass(self, position: Position) -> Iterator[Any]:
-        return _Epoch(self, position)
+        if not is_sharded(self.data):
+            return Epoch(self, position)
+        from edgewise.distributed.epochs import ShardedEpoch
+
+        return ShardedEpoch(self, position)
 
     def draw(self, positions: NDArray[np.int64], seed: int, epoch: int, number: int) -> Graph:
         """The batch of the seeds at these positions, on this thread and without `transform`."""
@@ -192,7 +196,7 @@ class Position:
         self.batch = batch
 
 
-class _Epoch:
+class Epoch:
     """One pass. Its threads end when it is exhausted or dropped, which no batch prevents."""
 
     def __init__(self, loader: Loader, position: Position):
@@ -211,7 +215,11 @@ class _Epoch:
         self._requested = set(loader._prefetched)
         self._ahead = Lookahead()
         loader._sampler = loader._sampler or loader._make_sampler()
-        self._handle = _core.epoch_start(
+        self._handle, self._process = self._start_threads(), os.getpid()
+
+    def _start_threads(self) -> Handle:
+        loader = self._loader
+        return _core.epoch_start(
             sampler=loader._sampler,
             seeds=loader._seeds,
             batch_size=loader.batch_size,
@@ -226,15 +234,20 @@ class _Epoch:
             rank=loader.rank,
             world_size=loader.world_size,
         )
-        self._process = os.getpid()
+
+    def _next_parts(self, handle: Handle) -> GraphParts:
+        return _core.epoch_next(handle)
+
+    def _add_field(self, field: Field) -> None:
+        if request := self._builder.request(field):
+            _core.epoch_add_field(self._handle, request)
 
     def prefetch(self, field: Field) -> None:
         if field not in self._requested and self._handle is not None:
             self._requested.add(field)
-            if request := self._builder.request(field):
-                _core.epoch_add_field(self._handle, request)
+            self._add_field(field)
 
-    def __iter__(self) -> _Epoch:
+    def __iter__(self) -> Epoch:
         return self
 
     def __len__(self) -> int:
@@ -251,7 +264,7 @@ class _Epoch:
             steps_left = self._loader._ranks.steps(self._length - self._position.batch)
             while self._ahead.has_room(steps_left, self._requested):
                 self._ahead.add(
-                    self._builder.build(_core.epoch_next(handle)), self._builder.requests
+                    self._builder.build(self._next_parts(handle)), self._builder.requests
                 )
             batch, extras = self._ahead.pop(self._requested)
             self._loader._advance(self._position, batch)
@@ -263,7 +276,7 @@ class _Epoch:
         return batch if self._loader.transform is None else self._loader.transform(batch)
 
 
-def _reporter(fields: set[Field], epoch: weakref.ref[_Epoch]) -> Callable[[Field], None]:
+def _reporter(fields: set[Field], epoch: weakref.ref[Epoch]) -> Callable[[Field], None]:
     def report(field: Field) -> None:
         fields.add(field)
         if (running := epoch()) is not None:
@@ -286,6 +299,10 @@ def seed_or_drawn(seed: int | None, ranks: Ranks | None = None) -> int:
     # Drawn in any case, so that the generator's later draws do not depend on the number of ranks.
     drawn = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
     return 0 if ranks and ranks.world_size > 1 else drawn
+
+
+def is_sharded(data: Any) -> bool:
+    return isinstance(data, Graph) and any(r.adjacency.is_served for r in data.relations.values())
 
 
 def check_graph(data: Any) -> Graph:

@@ -127,13 +127,13 @@ class LinkNeighborLoader(Loader):
         src_type, dst_type = map(self.data.node_types.index, types)
         src_times, dst_times = (times_of(times, name) for name in types)
         return _core.link_sampler(
-            self._neighborhood.parts(),
+            self._neighborhood.parts([edges for edges in self._true_edges if edges.is_served]),
             src_type,
             dst_type,
             np.array([self._hides.get(name, 0) for name in self.data.relations], np.uint8),
             _MODES.index(self._mode),
             self._amount,
-            [adjacency.handle for adjacency in self._true_edges],
+            [edges.handle for edges in self._true_edges if not edges.is_served],
             src_times,
             dst_times,
         )

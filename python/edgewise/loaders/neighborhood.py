@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from edgewise.adjacency import Adjacency
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, to_parts
+from edgewise.loaders.base import is_sharded
 from edgewise.loaders.origin import Origin
 from edgewise.orders import edge_order, numbers_in
 from edgewise.parts import EdgeType, Relation
@@ -21,7 +22,7 @@ from edgewise.reverses import reverses_of
 from edgewise.times import Times, times_of
 
 if TYPE_CHECKING:
-    from edgewise._core import NeighborhoodParts, OrderParts
+    from edgewise._core import GraphParts, NeighborhoodParts, OrderParts
 
 Fanouts: TypeAlias = Sequence[int] | Mapping[Any, Sequence[int]]
 
@@ -86,9 +87,16 @@ class Neighborhood:
         flags = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[2:]}
         return {"num_neighbors": self.fanouts.T.tolist(), **flags}
 
-    def parts(self) -> NeighborhoodParts:
-        """As the C library takes it."""
-        node_sets, relations, columns = to_parts(self.graph, columns=False)
+    def parts(self, true_edges: Sequence[Adjacency] = ()) -> NeighborhoodParts:
+        """As the C library takes it. `true_edges` are those of a link loader that lie in shards."""
+        if is_sharded(self.graph):
+            (node_sets, relations, columns), remote = self._in_shards(true_edges)
+            orders: list[OrderParts | None] = [None] * len(relations)
+        elif true_edges:
+            raise TypeError("true_edges can lie in shards only if the graph does")
+        else:
+            (node_sets, relations, columns), remote = to_parts(self.graph, columns=False), None
+            orders = [self._order(relation) for relation in self.graph.relations.values()]
         if self.subgraph_type == "bidirectional":
             relations = [
                 (*parts[:3], self._reverse_of(edge_type), *parts[4:])
@@ -97,15 +105,29 @@ class Neighborhood:
         return (
             (node_sets, relations, columns),
             self.fanouts,
-            [self._order(relation) for relation in self.graph.relations.values()],
+            orders,
             _CHOICES["subgraph_type"].index(self.subgraph_type),
             self.replace,
             self.edge_dir == "out",
             self.disjoint,
             self.times is not None,
             self.weight_strategy == "topk" or self.temporal_strategy == "last",
-            None,
+            remote,
         )
+
+    def _in_shards(self, true_edges: Any) -> tuple[GraphParts, Any]:
+        from edgewise.distributed.neighborhoods import in_order, shards_of, types_alone
+        from edgewise.distributed.sampling import RemoteEdges
+
+        graph, outgoing, plain = self.graph, self.edge_dir == "out", shards_of(self.graph)
+        ordered = {
+            edge_type: in_order(graph, relation, outgoing, self.weight_attr, self.times)
+            for edge_type, relation in graph.relations.items()
+        }
+        self._drawable |= ordered if self.weight_attr is not None else {}
+        counts = [nodes.num_nodes for nodes in graph.node_sets.values()]
+        remote = RemoteEdges(counts, plain, list(ordered.values()), outgoing, true_edges)
+        return types_alone(graph), remote
 
     def _reverse_of(self, edge_type: EdgeType) -> int:
         known = reverses_of(self.graph, edge_type)

@@ -71,7 +71,7 @@ class Origin(NamedTuple):
     def degrees(self, nodes: Tensor, with_loops: bool, drawable: bool = False) -> Tensor:
         """In-degrees that count no hidden edge."""
         adjacency = (self.drawable if drawable else None) or self.relation.adjacency
-        degrees = adjacency.edges.degrees_of(nodes, with_loops)
+        degrees = adjacency.degrees_of(nodes, with_loops)
         return degrees if self.hidden is None else degrees - self.hidden.totals(nodes, with_loops)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,7 +82,7 @@ class Origin(NamedTuple):
             for name, column in self.relation.data.raw.items()
             if len(column.shape) == 1 and "float" in column.dtype
         }
-        if weights:
+        if weights and not self.relation.adjacency.is_served:
             edges = self.relation
             relation = Relation(edges.edge_type, edges.adjacency, edges.data.with_columns(weights))
             return Origin, (relation, *self[1:])

@@ -1,0 +1,96 @@
+"""The shards as Ray actors, and one request to each of them."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+from unittest import mock
+
+from edgewise.distributed.shard import Call, Shard
+from edgewise.errors import ShardError, needs_extra
+
+with needs_extra("ray"):
+    import ray
+    import ray._private.node
+    import ray._private.ray_constants
+
+ActorOptions: TypeAlias = Mapping[str, Any] | Callable[[int], Mapping[str, Any]] | None
+
+_OPTIONS = {
+    "num_cpus": 0,  # so that a machine's CPUs stay free for trainers to reserve
+    "max_concurrency": 4,
+    "scheduling_strategy": "SPREAD",
+    # Every request is free of effects, so repeating it is safe.
+    "max_restarts": -1,
+    "max_task_retries": -1,
+}
+
+
+@contextmanager
+def on_loopback() -> Iterator[None]:
+    """A Ray that is started in here listens on loopback alone. It has no dashboard process, which
+    would ask the cloud's metadata address about this machine even with its statistics off."""
+    constants = ray._private.ray_constants
+    with (
+        mock.patch.dict(os.environ, {constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        mock.patch.object(constants, "ENABLE_RAY_CLUSTER", False),
+        mock.patch.object(ray._private.node.Node, "start_api_server"),
+    ):
+        yield
+
+
+def join_ray(address: str | None) -> None:
+    if ray.is_initialized():
+        if address not in (None, "auto", own := ray.get_runtime_context().gcs_address):
+            raise ValueError(
+                f"this process has joined the Ray at {own}, so it cannot join {address}"
+            )
+    elif (address := address or os.environ.get("RAY_ADDRESS", "local")) != "local":
+        ray.init(address)
+    else:
+        with on_loopback():
+            ray.init("local", include_dashboard=False)
+
+
+class Actors:
+    """It can be sent to Ray's other workers, which then use the same actors."""
+
+    def __init__(self, folder: str, stamp: str, count: int, timeout: float, options: ActorOptions):
+        self._timeout, self._folder, self._process = timeout, folder, os.getpid()
+        kind: Any = ray.remote(Shard)
+        self.handles = []
+        for shard in range(count):
+            own = options(shard) if callable(options) else options or {}
+            self.handles.append(kind.options(**{**_OPTIONS, **own}).remote(folder, shard, stamp))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _process=os.getpid())
+
+    def send(self, calls: Mapping[int, list[Call]]) -> dict[int, Any]:
+        if self._process != os.getpid():
+            raise ShardError("Ray does not work in a forked process: leave num_workers at 0")
+        if not self.handles or not ray.is_initialized():
+            raise ShardError(f"the shards of {self._folder} have been closed")
+        deadline = time.monotonic() + self._timeout
+        pending = {shard: self.handles[shard].serve.remote(own) for shard, own in calls.items()}
+        return {shard: self._wait(shard, reply, deadline) for shard, reply in pending.items()}
+
+    def _wait(self, shard: int, reply: Any, deadline: float) -> Any:
+        try:
+            return ray.get(reply, timeout=max(deadline - time.monotonic(), 0.001))
+        except ray.exceptions.GetTimeoutError:
+            ray.cancel(reply)
+            cause = f"gave no answer in {self._timeout:g} s"
+        except ray.exceptions.RayTaskError as error:
+            cause = f"failed: {error.cause}"
+        except ray.exceptions.RayError as error:
+            cause = f"is down: {str(error).strip().splitlines()[-1]}"
+        raise ShardError(f"shard {shard} of {self._folder} {cause}")
+
+    def close(self) -> None:
+        handles, self.handles = self.handles, []
+        for handle in handles if ray.is_initialized() else ():
+            ray.kill(handle)
