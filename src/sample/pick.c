@@ -2,6 +2,7 @@
  * misses are in flight at once. */
 #include "sample/pick.h"
 
+#include "base/rows.h"
 #include "sample/row.h"
 
 enum {
@@ -43,6 +44,7 @@ static void find_spans(const picking *job) {
     const int64_t *offsets = job->csc->offsets.data;
     const int64_t *frontier = job->request.rows ? job->request.rows : job->request.frontier;
     ewi_span *restrict spans = job->spans;
+    ewi_ask_for_rows(&job->csc->offsets, (ewi_rows){frontier, job->request.count, 1});
     for (int64_t at = 0, count = job->request.count; at < count; at++) {
         __builtin_prefetch(&offsets[frontier[ewi_min(at + NODES_AHEAD, count - 1)]]);
         spans[at] =
@@ -219,6 +221,8 @@ ew_status ewi_pick(const ew_edge_order *order, const ewi_pick_request *request,
     job.rule.taken = scratch->taken.data;
     EWI_TRY(ewi_array_resize(&picked->sources, job.row_ends[request->count], error));
     EWI_TRY(ewi_array_resize(&picked->positions, job.row_ends[request->count], error));
+    /* Most rows lie within the page that they start in, and hubs tend to stay in memory. */
+    ewi_ask_for_rows(&job.csc->indices, (ewi_rows){scratch->spans.data, request->count, 2});
     draw_rows(job);
     return request->hiding.flags ? replace_hidden(&job, error) : EW_OK;
 }
