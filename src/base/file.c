@@ -114,6 +114,9 @@ static ew_status map_array(int descriptor, int flags, const char *path, ew_array
     mapping->capacity = ew_array_bytes(&shaped);
     if (mapping->capacity) {
         mapping->data = mmap(NULL, mapping->capacity, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+        /* A private mapping counts as memory where that is limited, but only if it is writable. */
+        if (mapping->data == MAP_FAILED && errno == ENOMEM && flags & MAP_PRIVATE)
+            mapping->data = mmap(NULL, mapping->capacity, PROT_READ, flags, descriptor, 0);
         if (mapping->data == MAP_FAILED) {
             ewi_describe(error, EW_IO, "cannot map %s", path);
             free(mapping);

@@ -20,7 +20,7 @@ ew_status ewi_draft_commit(ewi_draft *draft, ew_error *error);
 /* Leaves nothing behind of a draft that was not committed. */
 void ewi_draft_close(ewi_draft *draft);
 
-/* A whole file as a uint8 vector. Writes to it stay in this process. */
+/* A whole file as a uint8 vector. Writes to it stay in this process, and need ewi_allow_writes. */
 ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error);
 
 /* A zeroed vector in an unnamed file, whose pages the system can take back when memory is short. */

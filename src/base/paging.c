@@ -14,14 +14,23 @@ enum {
     SHARE_OF_MEMORY = 2,
 };
 
+static int64_t place_in_page(const char *address) {
+    return (int64_t)((uintptr_t)address % (size_t)getpagesize());
+}
+
 static void advise(const char *start, int64_t size, int advice) {
-    size_t before = (uintptr_t)start % (size_t)getpagesize();
-    madvise((char *)start - before, (size_t)size + before, advice);
+    int64_t before = place_in_page(start);
+    madvise((char *)start - before, (size_t)(size + before), advice);
+}
+
+bool ewi_allow_writes(char *start, int64_t size) {
+    int64_t before = place_in_page(start);
+    return mprotect(start - before, (size_t)(size + before), PROT_READ | PROT_WRITE) == 0;
 }
 
 void ewi_ask_for_bytes(const char *start, int64_t size) {
     for (int64_t piece; size > 0; start += piece, size -= piece) {
-        piece = ewi_min(size, MOST_ASKED - (int64_t)((uintptr_t)start % (size_t)getpagesize()));
+        piece = ewi_min(size, MOST_ASKED - place_in_page(start));
         advise(start, piece, MADV_WILLNEED);
     }
 }

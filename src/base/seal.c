@@ -22,6 +22,7 @@ struct ewi_seal {
     const uint64_t *hashes;
     _Atomic uint64_t *intact; /* a bit for each page */
     _Atomic int64_t rows_expected, next_to_sweep;
+    bool only_read;
     atomic_bool unchecked, hashes_checked, scattered;
 };
 
@@ -68,6 +69,7 @@ ew_status ewi_array_seal(ew_array *array, ewi_promise promise, ew_error *error) 
                        pages,
                        promise.checksum,
                        promise.hashes,
+                       .only_read = promise.only_read,
                        .unchecked = true};
     if (seal->hashes)
         seal->intact = ewi_calloc((size_t)pages / WORD_BITS + 1, sizeof *seal->intact, error);
@@ -129,9 +131,18 @@ static bool all_intact(ewi_seal *seal) {
     return pages_intact(seal, 0, seal->pages);
 }
 
+static bool can_be_handed_out(const ewi_seal *seal) {
+    return seal->only_read || ewi_allow_writes(seal->data, seal->size);
+}
+
 ew_status ew_array_check(const ew_array *array, ew_error *error) {
     ewi_seal *seal = unbroken(array);
     if (!seal) return EW_OK;
+    if (!can_be_handed_out(seal))
+        return EWI_FAIL(error, EW_NO_MEMORY,
+                        "a stored array of %" PRId64 " bytes cannot be used whole within this "
+                        "process's limit on memory",
+                        seal->size);
     if (atomic_exchange(&seal->scattered, false)) ewi_advise_in_order(seal->data, seal->size);
     EWI_TRY(verdict(seal, all_intact(seal), error));
     seal->unchecked = false;
@@ -145,7 +156,7 @@ ew_status ewi_expect_rows(const ew_array *array, int64_t count, ew_error *error)
     /* Reading it all once the rows have cost as much is never worse than twice the best choice. */
     int64_t rows = seal->rows_expected += count;
     int64_t each = PAGES_PER_SEEK + ewi_row_bytes(array) / EWI_PAGE;
-    if (rows >= seal->pages / each && ew_fits_in_memory(seal->size))
+    if (rows >= seal->pages / each && ew_fits_in_memory(seal->size) && can_be_handed_out(seal))
         return ew_array_check(array, error);
     return verdict(seal, hashes_intact(seal), error);
 }

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t checksum;      /* the sum of the hashes, or without them as ewi_checksum gives it */
     const uint64_t *hashes; /* optional; they must last as long as the array */
     const char *label;      /* names the array in an error; it is copied */
+    bool only_read;         /* otherwise a whole check also makes the array writable */
 } ewi_promise;
 
 /* Makes ew_array_check hold a freshly adopted array to that promise. */

@@ -90,7 +90,8 @@ static ew_status place_array(reader *in, uint64_t checksum, ew_array *array) {
     if (!file) return EW_NO_MEMORY;
     *file = ew_array_retain(&in->file);
     EWI_TRY(ew_array_adopt(array, release_file, file, in->error));
-    return ewi_array_seal(array, (ewi_promise){checksum, hashes, in->label}, in->error);
+    return ewi_array_seal(array, (ewi_promise){checksum, hashes, in->label, in->thorough},
+                          in->error);
 }
 
 static ew_status get_array(reader *in, ew_array *array) {

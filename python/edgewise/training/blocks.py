@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
@@ -29,7 +29,7 @@ def spill(blocks: Iterable[tuple[Tensor, ...]], folder: Path) -> tuple[Tensor, .
     The files have no names, so they vanish with their tensors even if the process is killed.
     They are written and not filled through the mapping, where a full disk would be a signal.
     """
-    with ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         files: list[IO[bytes]] = []
         row_shapes = []
         for block in blocks:
@@ -43,8 +43,14 @@ def spill(blocks: Iterable[tuple[Tensor, ...]], folder: Path) -> tuple[Tensor, .
                 except OSError as error:
                     raise OSError(f"cannot spill to {folder}: {error.strerror}") from None
         return tuple(
-            torch.frombuffer(mmap.mmap(file.fileno(), 0), dtype=torch.float32).view(-1, *shape)
-            if file.tell()
-            else torch.empty(0, *shape)
+            _mapped(file).view(-1, *shape) if file.tell() else torch.empty(0, *shape)
             for file, shape in zip(files, row_shapes, strict=True)
         )
+
+
+def _mapped(file: IO[bytes]) -> Tensor:
+    mapping = mmap.mmap(file.fileno(), 0)
+    # What has been evicted then returns in large reads, even if it is wanted in no order.
+    with contextlib.suppress(AttributeError, OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(mapping, dtype=torch.float32)

@@ -2,11 +2,15 @@
 
 A layer is finished for every node before the next begins, so no neighbourhood is sampled or
 computed twice. Its output passes block by block through the next layer's stages to disk.
+
+Edges read their sources' rows at random, which only memory can serve. So a matrix that does not fit
+there is cut into slabs of columns that do, and the edges are read once for each slab.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,16 +18,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise import _core
 from edgewise.arrays import to_tensor
 from edgewise.graph import Graph
 from edgewise.nn.hetero import join_by_destination, of_type
 from edgewise.nn.models import BasicGNN
 from edgewise.ops.edges import Edges
-from edgewise.parts import EdgeType, NodeSet, Relation
+from edgewise.parts import NodeSet, Relation
 from edgewise.progress import Display
 from edgewise.training.blocks import Rows, row_blocks, spill
 from edgewise.training.messages import relations_by_layer, types_in
-from edgewise.training.stages import Prepare, Stages, stages_of
+from edgewise.training.stages import Kept, Prepare, Stages, stages_of
 
 
 class Inferred(NamedTuple):
@@ -49,14 +54,12 @@ def infer(
     compute, hidden = dict(inputs), {}
     for layer, used in enumerate(relations_by_layer(graph.edge_types, targets, model.num_layers)):
         is_last = layer == model.num_layers - 1
-        stages = {key: stages_of(of_type(model.convs[layer], key), graph[key]) for key in used}
-        kept: dict[EdgeType, list[tuple[Tensor, ...]]] = {key: [(), ()] for key in used}
+        flows = {
+            key: _Flow(graph[key], of_type(model.convs[layer], key), len(used)) for key in used
+        }
         for name in types_in(used):
             sides = [(key, side) for key in used for side in (0, 1) if key[2 * side] == name]
-            steps = [
-                stages[key].of_destinations if side else stages[key].of_sources
-                for key, side in sides
-            ]
+            steps = [flows[key].step(side) for key, side in sides]
             shows_input = is_last and embeddings and name in targets
             blocks = row_blocks(graph.node_set(name).num_nodes, widest * len(sides) // 2 or 1)
             description = f"Layer {layer} of {model.num_layers}" if layer else "Reading features"
@@ -68,11 +71,13 @@ def infer(
             )
             if shows_input:
                 (hidden[name],) = spilled.pop()
-            for (key, side), matrices in zip(sides, spilled, strict=True):
-                kept[key][side] = matrices
+            for key, side in sides:
+                flows[key].keep(side, spilled.pop(0))
         compute = {}
+        for flow in flows.values():
+            flow.aggregate_slabs(widest, folder, display)
         for name in dict.fromkeys(key[2] for key in used):
-            own = [(graph[k], stages[k], (*kept[k][0], *kept[k][1])) for k in used if k[2] == name]
+            own = [flows[key] for key in used if key[2] == name]
             activation = torch.nn.Identity() if is_last else of_type(model.act, name)
             compute[name] = _layer_output(own, model.relation_aggr, activation)
     return Inferred(compute, hidden, widest)
@@ -107,17 +112,59 @@ def _spill_prepared(
     return [tuple(matrices[place] for place in own) for own in places]
 
 
-def _layer_output(
-    relations: list[tuple[Relation, Stages, tuple[Tensor, ...]]],
-    aggr: str,
-    activation: Callable[[Tensor], Tensor],
-) -> Rows:
+class _Flow:
+    """One relation's part in a layer. `rivals` such parts share the memory."""
+
+    def __init__(self, relation: Relation, conv: torch.nn.Module, rivals: int):
+        self.relation, self._rivals = relation, rivals
+        self._stages: Stages = stages_of(conv, relation)
+        self._num_slabs = 0
+        self._slabs: list[Tensor] = []  # of the moving matrix, or if several, later of the result
+        self._kept: list[Kept] = [(), ()]
+
+    def step(self, side: int) -> Prepare:
+        return self._stages.of_destinations if side else self._cut_sources
+
+    def _cut_sources(self, x: Tensor, rows: slice) -> Kept:
+        moving, *others = self._stages.of_sources(x, rows)
+        column_bytes = 4 * self.relation.adjacency.num_src * math.prod(moving.shape[1:-1])
+        width = moving.shape[-1]
+        while width > 1 and not _core.fits_in_memory(self._rivals * column_bytes * width):
+            width -= width // 2
+        slabs = moving.split(width, -1) if width < moving.shape[-1] else (moving,)
+        self._num_slabs = len(slabs)
+        return *slabs, *others
+
+    def keep(self, side: int, matrices: Kept) -> None:
+        if side == 0:
+            self._slabs, matrices = list(matrices[: self._num_slabs]), matrices[self._num_slabs :]
+        self._kept[side] = matrices
+
+    def aggregate_slabs(self, widest: int, folder: Path, display: Display) -> None:
+        blocks = row_blocks(self.relation.adjacency.num_dst, widest)
+        for place, slab in enumerate(self._slabs if self._num_slabs > 1 else ()):
+            tracked = display.track(blocks, len(blocks), f"Slab {place + 1} of {self._num_slabs}")
+            results = ((self._along_edges(self._stages.aggregate, slab, rows),) for rows in tracked)
+            (self._slabs[place],) = spill(results, folder)
+
+    def output(self, rows: slice) -> Tensor:
+        stages = self._stages
+        if self._num_slabs > 1:
+            aggregates = torch.cat([slab[rows] for slab in self._slabs], -1)
+        elif stages.fused:
+            return self._along_edges(stages.fused, self._slabs[0], rows)
+        else:
+            aggregates = self._along_edges(stages.aggregate, self._slabs[0], rows)
+        return stages.finish(aggregates, self._kept[0] + self._kept[1], rows)
+
+    def _along_edges(self, stage: Callable[..., Tensor], moving: Tensor, rows: slice) -> Tensor:
+        return stage(moving, self._kept[0] + self._kept[1], _edges_into(self.relation, rows), rows)
+
+
+def _layer_output(flows: list[_Flow], aggr: str, activation: Callable[[Tensor], Tensor]) -> Rows:
     @torch.no_grad()
     def compute(rows: slice) -> Tensor:
-        results = [
-            (relation.edge_type, stages.combine(kept, _edges_into(relation, rows), rows))
-            for relation, stages, kept in relations
-        ]
+        results = [(flow.relation.edge_type, flow.output(rows)) for flow in flows]
         [joined] = join_by_destination(results, aggr).values()
         return activation(joined)
 

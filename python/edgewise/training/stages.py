@@ -16,13 +16,20 @@ from edgewise.parts import Relation
 
 # A block of the layer's input, and where it lies, to the same rows of the matrices to keep.
 Prepare = Callable[[Tensor, slice], tuple[Tensor, ...]]
+Kept = tuple[Tensor, ...]
 
 
 class Stages(NamedTuple):
+    """The first matrix of the sources moves along the edges. `kept` has the other matrices of the
+    sources and then those of the destinations, whole."""
+
     of_sources: Prepare
     of_destinations: Prepare
-    # The matrices of both, whole, and the edges into a block of rows, to that block of the output.
-    combine: Callable[[tuple[Tensor, ...], Edges, slice], Tensor]
+    # The moving matrix or any slab of its last axis, `kept`, and the edges into a block of rows.
+    aggregate: Callable[[Tensor, Kept, Edges, slice], Tensor]
+    # That block's aggregates and `kept`, to the block of the output.
+    finish: Callable[[Tensor, Kept, slice], Tensor]
+    fused: Callable[[Tensor, Kept, Edges, slice], Tensor] | None = None  # both, if that is quicker
 
 
 def stages_of(conv: Any, relation: Relation) -> Stages:
@@ -33,19 +40,26 @@ def _nothing(x: Tensor, rows: slice) -> tuple[Tensor, ...]:
     return ()
 
 
+def _mean(moving: Tensor, kept: Kept, edges: Edges, rows: slice) -> Tensor:
+    return ops.copy_u_mean(edges, moving)
+
+
 def _sage(conv: SAGEConv, relation: Relation) -> Stages:
     outputs, inputs = conv.lin_l.weight.shape
     if outputs >= inputs:
         return Stages(
             lambda x, rows: (x,),
             lambda x, rows: (x,),
-            lambda kept, edges, rows: conv((kept[0], kept[1][rows]), edges),
+            _mean,
+            lambda means, kept, rows: conv.lin_l(means).add_(conv.lin_r(kept[0][rows])),
+            lambda x, kept, edges, rows: conv((x, kept[0][rows]), edges),
         )
     # A mean commutes with a linear map, so only narrow rows need be kept and moved along edges.
     return Stages(
         lambda x, rows: (F.linear(x, conv.lin_l.weight),),
         lambda x, rows: (F.linear(x, conv.lin_r.weight, conv.lin_l.bias),),
-        lambda kept, edges, rows: ops.copy_u_mean(edges, kept[0]).add_(kept[1][rows]),
+        _mean,
+        lambda means, kept, rows: means.add_(kept[0][rows]),
     )
 
 
@@ -66,9 +80,8 @@ def _gcn(conv: GCNConv, relation: Relation) -> Stages:
     return Stages(
         lambda x, rows: (conv.lin(x).mul_(roots[rows]),),
         _nothing,
-        lambda kept, edges, rows: (
-            ops.copy_u_sum(_with_own_loops(edges, rows), kept[0]) * roots[rows] + bias
-        ),
+        lambda h, kept, edges, rows: ops.copy_u_sum(_with_own_loops(edges, rows), h),
+        lambda sums, kept, rows: sums * roots[rows] + bias,
     )
 
 
@@ -77,14 +90,13 @@ def _gat(conv: GATConv, relation: Relation) -> Stages:
         h = conv.lin(x).unflatten(1, (conv.heads, -1))
         return h, *conv.scores(h, conv.att_src, conv.att_dst)
 
-    def combine(kept: tuple[Tensor, ...], edges: Edges, rows: slice) -> Tensor:
-        h, left, right = kept
-        out = ops.gat_attention(
+    def attend(h: Tensor, kept: Kept, edges: Edges, rows: slice) -> Tensor:
+        left, right = kept
+        return ops.gat_attention(
             _with_own_loops(edges, rows), h, left, right[rows], conv.negative_slope
         )
-        return conv.finish(out, None)
 
-    return Stages(prepare, _nothing, combine)
+    return Stages(prepare, _nothing, attend, lambda out, kept, rows: conv.finish(out, None))
 
 
 _BY_LAYER: dict[type, Callable[[Any, Relation], Stages]] = {
