@@ -23,6 +23,7 @@ import torch
 
 import edgewise as ew
 import graphs
+from edgewise.columns import Column
 
 DEGREE, CLASSES, BLOCK_ROWS = 14, 16, 50_000
 
@@ -67,6 +68,18 @@ def ours(path, options):
     return x.numpy()
 
 
+def features_of(path):
+    return ew.open(path).node_set().data.column("x")
+
+
+def gathers(path, rows):
+    """The peers' job and no more."""
+    table = features_of(path)
+    for indices in rows:
+        x = table.take(Column.of(indices))
+    return np.asarray(x)
+
+
 def peer(path, layout, rows, ordered, advice, threads):
     table = np.memmap(path, np.float32, "r", *layout)
     if advice is not None:
@@ -88,10 +101,9 @@ def peer(path, layout, rows, ordered, advice, threads):
 
 def layout_of(path):
     """Where `x` lies in the file, and its shape."""
-    graph = ew.open(path)
-    first = graph.node_set().data.column("x").take(ew.columns.Column.of([0]))
+    table = features_of(path)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-        return content.find(bytes(first)), (graph.num_nodes, graph.num_features)
+        return content.find(bytes(table.take(Column.of([0])))), table.shape
 
 
 def main():
@@ -111,6 +123,7 @@ def main():
     given, threads = (path, layout_of(path), rows), torch.get_num_threads()
     sides = {
         "edgewise": lambda: ours(path, options),
+        "edgewise, gathers alone": lambda: gathers(path, rows),
         "plain": lambda: peer(*given, False, None, 1),
         "sorted": lambda: peer(*given, True, None, 1),
         "sorted, threads": lambda: peer(*given, True, None, threads),

@@ -11,7 +11,7 @@ enum {
     HASHED_PAGES = 256,
     SWEPT_PAGES = 4096,
     SMALL_BYTES = 1 << 20, /* the system's read-ahead would take in so much anyway */
-    PAGES_PER_SEEK = 8,    /* read in order, in the time of one that is read alone */
+    PAGES_PER_SEEK = 4,    /* read in order, in the time of one that is read alone */
     WORD_BITS = 64,
 };
 
