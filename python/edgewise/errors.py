@@ -23,6 +23,9 @@ class NotFoundError(KeyError):
         return str(self.args[0])  # KeyError would put the sentence in quotes
 
 
+# What a command reports in one line. Any other is a bug, and gets its traceback.
+EXPECTED = ValueError, LookupError, OSError, MemoryError, ModuleNotFoundError
+
 _BY_STATUS = {1: ValueError, 2: IndexError, 3: NotFoundError, 4: MemoryError, 6: StoreError}
 
 

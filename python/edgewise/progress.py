@@ -42,9 +42,10 @@ class Display:
 
 
 @contextmanager
-def display(enabled: bool = True) -> Iterator[Display]:
-    console = Console()
+def display(enabled: bool = True, silent: bool = False) -> Iterator[Display]:
+    """Unless `enabled` there is no bar, and if `silent` no lines either."""
+    console = Console(quiet=silent)
     columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
-    shown = enabled and console.is_interactive
+    shown = enabled and not silent and console.is_interactive
     with Progress(*columns, console=console, transient=True, disable=not shown) as bar:
         yield Display(bar)

@@ -4,6 +4,7 @@ import ctypes
 import operator
 import os
 import sys
+from pathlib import Path
 
 from edgewise import _core
 
@@ -31,6 +32,24 @@ def wanted() -> int:
         return min(_chosen, 1 << 16)
     count = getattr(sys.modules.get("torch"), "get_num_threads", None)
     return count() if count else 0
+
+
+def share_cores(processes: int) -> None:
+    """Gives this process its share of the host's cores, in place of the one thread that torchrun
+    sets. A user's own OMP_NUM_THREADS above 1 stands."""
+    import torch
+
+    if os.environ.get("OMP_NUM_THREADS", "1") == "1":
+        torch.set_num_threads(max(1, _count_cores() // processes))
+
+
+def _count_cores() -> int:
+    """Of those that this process may use. As in PyTorch, a core's hardware threads are one."""
+    try:
+        folders = (Path(f"/sys/devices/system/cpu/cpu{cpu}") for cpu in os.sched_getaffinity(0))
+        return len({(cpu / "topology/thread_siblings_list").read_text() for cpu in folders})
+    except (AttributeError, OSError):
+        return os.cpu_count() or 1
 
 
 def share_torch_threads() -> None:

@@ -1,5 +1,6 @@
 """`distributed=True`, with each rank's loader made here under that rank's environment."""
 
+import collections
 import json
 
 import numpy as np
@@ -27,15 +28,8 @@ def data():
     return Data(graph.x, graph.edge_index, name=graph.name)
 
 
-class Lazy:
-    def __init__(self, items):
-        self.items = items
-
-    def __len__(self):
-        return len(self.items)
-
-    def __getitem__(self, index):
-        return self.items[index]
+class Lazy(collections.UserList):
+    """A dataset that is read item by item."""
 
 
 def numbered(items):

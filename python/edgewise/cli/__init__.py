@@ -5,6 +5,7 @@ import sys
 import typer
 
 from edgewise.cli import importing, inspecting, partitioning, predicting, training
+from edgewise.errors import EXPECTED
 
 app = typer.Typer(
     help="Train graph neural networks on graphs that live in tables.",
@@ -23,5 +24,5 @@ app.command()(partitioning.partition)
 def main() -> None:
     try:
         app(prog_name="edgewise")
-    except (ValueError, LookupError, OSError, MemoryError, ModuleNotFoundError) as error:
+    except EXPECTED as error:
         sys.exit(f"edgewise: {error}")

@@ -95,29 +95,32 @@ def train(
     deleted: DeletedNodes = "error",
 ) -> None:
     """Train a model to predict each node's class or number, or new links."""
-    settings = Settings.of(
-        task=task,
-        model=model,
-        node_type=node_type,
-        label=label,
-        edge_type=edge_type,
-        time=time,
-        top_k=top_k,
-        features=[name for names in features for name in names.split(",")] if features else None,
-        hidden=hidden,
-        fanouts=fanouts_for(layers, fanouts),
-        dropout=dropout,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        weight_decay=weight_decay,
-        standardize=standardize,
-        undirected=undirected,
-        seed=seed,
-        device=device,
-    )
     from edgewise.progress import display
+    from edgewise.training.team import joined
     from edgewise.training.train import train
 
-    with display() as shown:
-        train(store, run, settings, shown, **remote_options(source, cache_mb, deleted))
+    with joined(device) as team, display(silent=team.rank > 0) as shown:
+        settings = Settings.of(
+            task=task,
+            model=model,
+            node_type=node_type,
+            label=label,
+            edge_type=edge_type,
+            time=time,
+            top_k=top_k,
+            features=[name for names in features for name in names.split(",")]
+            if features
+            else None,
+            hidden=hidden,
+            fanouts=fanouts_for(layers, fanouts),
+            dropout=dropout,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            standardize=standardize,
+            undirected=undirected,
+            seed=seed,
+            device=device,
+        )
+        train(store, run, settings, shown, team, **remote_options(source, cache_mb, deleted))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -16,7 +17,9 @@ from edgewise.parts import EdgeType, Part, Relation
 from edgewise.reverses import named_reverses
 from edgewise.training.messages import message_graph, spelled
 from edgewise.training.settings import Settings
+from edgewise.training.sharing import Graphs, once_per_host
 from edgewise.training.split import PARTS
+from edgewise.training.team import ALONE, Team
 
 
 class HeldOut(NamedTuple):
@@ -45,29 +48,46 @@ def relation_named(graph: Graph, name: str | None) -> EdgeType:
     raise ValueError(f"the links to predict could be {choices}: choose with --edge-type")
 
 
-def hold_out(store: Graph, edge_type: EdgeType, settings: Settings) -> HeldOut:
-    timed = _with_times_alone(store, edge_type, settings.time)
-    splits = edgewise.split_links(timed, edge_type, time_attr=settings.time, seed=settings.seed)
-    links = {part: split.edge_label_index for part, split in zip(PARTS, splits, strict=True)}
+def hold_out(store: Graph, edge_type: EdgeType, settings: Settings, team: Team = ALONE) -> HeldOut:
     two_way = edge_type in named_reverses(store, edge_type, None) or (
         settings.undirected and edge_type[0] == edge_type[2]
     )
+    made = once_per_host(
+        lambda folder: _split(store, edge_type, settings, two_way, folder), store, team
+    )
+    links = {part: made["all"].gdata[part] for part in PARTS}
+    graphs = {"train": made["train"], "val": made["train"].copy(), "test": made["test"]}
+    return HeldOut(graphs, links, made["all"][edge_type], two_way)
+
+
+def _split(
+    store: Graph, edge_type: EdgeType, settings: Settings, two_way: bool, folder: Path | None
+) -> Graphs:
+    """The messages of "train" and "test", and "all", which has each part's links as a column."""
+    timed = _with_times_alone(store, edge_type, settings.time)
+    splits = edgewise.split_links(timed, edge_type, time_attr=settings.time, seed=settings.seed)
+    links = {part: split.edge_label_index for part, split in zip(PARTS, splits, strict=True)}
     if two_way:
         count = store[edge_type[0]].num_nodes
         links = {
             part: Graph(own, count).to_undirected(False).edge_index for part, own in links.items()
         }
-    unseen = {"test": links["test"], "val": torch.cat([links["val"], links["test"]], 1)}
+    unseen = {"test": links["test"], "train": torch.cat([links["val"], links["test"]], 1)}
     graphs = {
         part: message_graph(
-            _without_echoes(split.graph, edge_type, unseen.get(part, unseen["val"])),
+            _without_echoes(split.graph, edge_type, unseen[part]),
             settings.undirected,
+            folder,
         )
         for part, split in zip(PARTS, splits, strict=True)
+        if part in unseen
     }
     # Negatives that avoided the held-out links too would tell training where those are.
     graphs["train"][edge_type].split_from = None
-    return HeldOut(graphs, links, message_graph(store, two_way)[edge_type], two_way)
+    graphs["all"] = message_graph(store, two_way, folder)
+    for part, own in links.items():
+        graphs["all"].gdata[part] = own
+    return graphs
 
 
 def _with_times_alone(store: Graph, edge_type: EdgeType, time: str | None) -> Graph:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,10 @@ from edgewise.training.held_out import hold_out, relation_named
 from edgewise.training.measures import shown, title_of
 from edgewise.training.messages import relations_in_reach, restricted, spelled
 from edgewise.training.models import Network
-from edgewise.training.ranking import Candidates, Scorer, infer_scorer
+from edgewise.training.ranking import Candidates, Ranks, Scorer, infer_scorer
 from edgewise.training.settings import Settings
-from edgewise.training.task import PART_NAMES, add_features
+from edgewise.training.task import PART_NAMES, Forward, add_features, start_at
+from edgewise.training.team import ALONE, Team
 
 _MOST_NEGATIVES = 1024
 _MOST_STEPS = 1000  # in an epoch, so that a large graph is validated now and then
@@ -32,16 +34,18 @@ _LEAST_RANKED = {"epoch": 1000, "final": 10_000}
 
 
 class LinkTask:
-    def __init__(self, store: Graph, settings: Settings):
-        self._settings = settings
+    def __init__(self, store: Graph, settings: Settings, team: Team = ALONE):
+        self._settings, self.team = settings, team
         edge_type = relation_named(store, settings.edge_type)
-        self._held = held = hold_out(store, edge_type, settings)
-        self._ends = list(dict.fromkeys(edge_type[::2]))
-        self._goal = Links(edge_type, settings.hidden, len(self._ends) == 1 and not held.two_way)
+        self._held = held = hold_out(store, edge_type, settings, team)
+        self.output_types = list(dict.fromkeys(edge_type[::2]))
+        self._goal = Links(
+            edge_type, settings.hidden, len(self.output_types) == 1 and not held.two_way
+        )
         self.goal: Goal = self._goal
         self._candidates = Candidates(held.all_links)
 
-        used = relations_in_reach(held.graphs["train"], self._ends, len(settings.fanouts))
+        used = relations_in_reach(held.graphs["train"], self.output_types, len(settings.fanouts))
         self._graphs = {part: restricted(graph, used) for part, graph in held.graphs.items()}
         self.graph = self._graphs["train"]
         self.inputs = add_features(self.graph, store, settings)
@@ -59,9 +63,10 @@ class LinkTask:
             settings.fanouts,
             edge_label_index=(edge_type, links),
             neg_sampling="triplet",
-            batch_size=settings.even_batch_size(self.num_examples),
+            batch_size=settings.even_batch_size(self.num_examples, team.size),
             shuffle=True,
             seed=settings.seed,
+            distributed=True,
         )
         self.num_steps = min(len(self._loader), _MOST_STEPS)
         self._hits = f"hits@{settings.top_k}"
@@ -75,19 +80,23 @@ class LinkTask:
         )
         yield f"Split: {sizes} ({how})"
 
-    def lessons(self, network: Network, measures: Measures) -> Iterator[Tensor]:
-        total = 0.0
-        for batch in itertools.islice(self._loader, self.num_steps):
-            loss = self._loss(batch, network(batch.to(self._settings.device)))
-            total += loss.item()
+    def lessons(
+        self, forward: Forward, epoch: int, step: int, sums: Counter[str]
+    ) -> Iterator[Tensor]:
+        start_at(self._loader, epoch, step)
+        for batch in itertools.islice(self._loader, self.num_steps - step):
+            loss = self._loss(batch, forward(batch.to(self._settings.device)))
+            sums.update({"loss": loss.item()})
             yield loss
-        measures["loss"] = total / self.num_steps
+
+    def measures(self, sums: Counter[str]) -> Measures:
+        return {"loss": sums["loss"] / self.num_steps}
 
     def _loss(self, batch: Graph, outputs: dict[str, Tensor]) -> Tensor:
         """A softmax of each link against the batch's negatives that its source has no link to."""
         goal = self._goal
         starts, ends = (batch.node_set(name) for name in goal.edge_type[::2])
-        sources, destinations = goal.ends({n: goal.vectors(outputs[n]) for n in self._ends})
+        sources, destinations = goal.ends({n: goal.vectors(outputs[n]) for n in self.output_types})
         nodes, own, place = _distinct(starts, starts.src_index, sources)
         among, negatives, _ = _distinct(ends, ends.dst_neg_index[:_MOST_NEGATIVES], destinations)
         false = torch.addmm(goal.prior(self._degrees[among]).to(own), own, negatives.T)
@@ -95,10 +104,12 @@ class LinkTask:
         true = (_rows(own, place) * _rows(destinations, ends.dst_pos_index)).sum(1)
         # The link itself is hidden, from its destination's degree as from the messages.
         true = true + goal.prior(self._degrees[ends.n_id[ends.dst_pos_index]] - 1).to(true)
-        return F.softplus(_rows(false.logsumexp(1), place) - true).mean()
+        count: int = starts.global_batch_size
+        return F.softplus(_rows(false.logsumexp(1), place) - true).sum() / count
 
     def validate(self, network: Network, scratch: Path, display: Display) -> Measures:
-        return self._measures(self._scorer(network, "val", scratch, display), "val", "epoch")
+        scorer = self._scorer(network, "val", scratch, display)
+        return self._rank(scorer, "val", "epoch", self.team)
 
     def merit(self, validation: Measures) -> tuple[float, ...]:
         return validation[self._hits], validation["auc"]
@@ -108,7 +119,7 @@ class LinkTask:
         for part in ("val", "test"):
             scorer = self._scorer(network, part, scratch, display)
             for by, own in (("", scorer), ("_popularity", scorer.by_popularity_alone())):
-                measures = self._measures(own, part, "final")
+                measures = self._rank(own, part, "final", ALONE)
                 metrics |= {f"{part}{by}_{name}": value for name, value in measures.items()}
         return metrics | {f"{p}_links": own.shape[1] for p, own in self._held.links.items()}
 
@@ -119,12 +130,13 @@ class LinkTask:
         model.to(device)
         return scorer
 
-    def _measures(self, scorer: Scorer, part: str, occasion: str) -> Measures:
+    def _rank(self, scorer: Scorer, part: str, occasion: str, team: Team) -> Measures:
         links = self._held.links[part]
         most = max(_LEAST_RANKED[occasion], _MOST_PAIRS[occasion] // len(scorer.priors))
         generator = torch.Generator().manual_seed(self._settings.seed)
         sample = links[:, torch.randperm(links.shape[1], generator=generator)[:most]]
-        ranks = self._candidates.rank(scorer, sample)
+        shares = team.gather(self._candidates.rank(scorer, team.share_of(sample.T).T))
+        ranks = Ranks(*map(torch.cat, zip(*shares, strict=True)))
         return {"auc": ranks.auc(), self._hits: ranks.hits(self._settings.top_k)}
 
     def summarize(self, metrics: Mapping[str, Any]) -> Iterator[str]:

@@ -24,8 +24,10 @@ from edgewise.training.measures import shown, title_of
 from edgewise.training.messages import message_graph, relations_in_reach, restricted
 from edgewise.training.models import Network
 from edgewise.training.settings import Settings
+from edgewise.training.sharing import once_per_host
 from edgewise.training.split import Split, split_of
-from edgewise.training.task import PART_NAMES, Target, add_features
+from edgewise.training.task import PART_NAMES, Forward, Target, add_features, start_at
+from edgewise.training.team import ALONE, Team
 
 # Bounds on the cost of validating after every epoch.
 _MOST_VALIDATION_NODES = 20_000
@@ -38,24 +40,27 @@ _MOST_PLAIN_CLASSES, _LEAST_PLAIN_CLASS_SIZE = 20, 10
 
 
 class _Whole(list[Graph]):
-    """The whole graph as an epoch's one batch, in which these nodes count."""
+    """The whole graph as an epoch's one batch, in which this rank's share of these nodes count."""
 
-    def __init__(self, graph: Graph, nodes: Any):
+    def __init__(self, graph: Graph, nodes: Any, team: Team):
         super().__init__([graph])
-        self.nodes = torch.as_tensor(nodes)
+        self.nodes, self.global_batch_size = torch.as_tensor(team.share_of(nodes)), len(nodes)
 
 
 class NodeTask:
-    def __init__(self, store: Graph, settings: Settings):
-        self._settings = settings
+    def __init__(self, store: Graph, settings: Settings, team: Team = ALONE):
+        self._settings, self.team = settings, team
         self._type = labelled_type(store, settings.label, settings.node_type)
+        self.output_types = [self._type]
         self._goal, targets, self._split, features = _labels(store, self._type, settings)
         self._targets = torch.from_numpy(targets)
         self.goal: Goal = self._goal
         train_nodes = self._split.nodes["train"]
         self.num_examples = len(train_nodes)
 
-        bare = message_graph(store, settings.undirected)
+        [bare] = once_per_host(
+            lambda folder: {"all": message_graph(store, settings.undirected, folder)}, store, team
+        ).values()
         self.graph = restricted(bare, relations_in_reach(bare, [self._type], len(settings.fanouts)))
         self.inputs = add_features(
             self.graph, store, settings, Target(self._type, features, train_nodes)
@@ -64,10 +69,10 @@ class NodeTask:
         self._validation: NeighborLoader | _Whole
         if self._fits_whole():
             graph = self.graph.to(settings.device)
-            self._training = _Whole(graph, train_nodes)
-            self._validation = _Whole(graph, self._split.nodes["val"])
+            self._training = _Whole(graph, train_nodes, team)
+            self._validation = _Whole(graph, self._split.nodes["val"], team)
         else:
-            size = settings.even_batch_size(len(train_nodes))
+            size = settings.even_batch_size(len(train_nodes), team.size)
             self._training = self._loader(train_nodes, size, shuffle=True)
             self._validation = self._validation_loader()
         self.num_steps = len(self._training)
@@ -88,7 +93,13 @@ class NodeTask:
         fanouts = [-1 if everyone else fanout for fanout in self._settings.fanouts]
         seeds = self._type, nodes
         return NeighborLoader(
-            self.graph, fanouts, seeds, size, shuffle=shuffle, seed=self._settings.seed
+            self.graph,
+            fanouts,
+            seeds,
+            size,
+            shuffle=shuffle,
+            seed=self._settings.seed,
+            distributed=True,
         )
 
     def _validation_loader(self) -> NeighborLoader:
@@ -96,7 +107,7 @@ class NodeTask:
         if len(nodes) > _MOST_VALIDATION_NODES:
             nodes = rng.choice(nodes, _MOST_VALIDATION_NODES, False)
         if self.graph.num_edges <= _MOST_EDGES_UNSAMPLED:
-            return self._loader(nodes, len(nodes), everyone=True)
+            return self._loader(nodes, math.ceil(len(nodes) / self.team.size), everyone=True)
         return self._loader(nodes, self._settings.batch_size)
 
     def describe(self) -> Iterator[str]:
@@ -115,37 +126,40 @@ class NodeTask:
             if unseen:
                 yield f"Note: held-out nodes of classes that no training node has: {unseen:,}"
 
-    def lessons(self, network: Network, measures: Measures) -> Iterator[Tensor]:
-        return self._losses(network, self._training, measures)
+    def lessons(
+        self, forward: Forward, epoch: int, step: int, sums: Counter[str]
+    ) -> Iterator[Tensor]:
+        if isinstance(self._training, NeighborLoader):
+            start_at(self._training, epoch, step)
+        return self._losses(forward, self._training, sums)
 
     def validate(self, network: Network, scratch: Path, display: Display) -> Measures:
         if isinstance(self._validation, NeighborLoader):
             self._validation.set_epoch(0)  # the same neighbours, so that epochs compare fairly
-        measures: Measures = {}
-        losses = self._losses(network, self._validation, measures)
+        sums: Counter[str] = Counter()
+        losses = self._losses(network, self._validation, sums)
         for _ in display.track(losses, len(self._validation), "Validating"):
             pass
-        return measures
+        return self.measures(self.team.total(sums))
 
     def _losses(
-        self, network: Network, batches: NeighborLoader | _Whole, measures: Measures
+        self, forward: Forward, batches: NeighborLoader | _Whole, sums: Counter[str]
     ) -> Iterator[Tensor]:
-        sums: Counter[str] = Counter()
         for batch in batches:
-            out = network(batch.to(self._settings.device))[self._type]
+            out = forward(batch.to(self._settings.device))[self._type]
             if isinstance(batches, _Whole):
-                nodes, out = batches.nodes, out[batches.nodes]
+                nodes, out, count = batches.nodes, out[batches.nodes], batches.global_batch_size
             else:
-                nodes = batch.node_set(self._type).n_id[: len(out)]
-            yield self._add(sums, out, nodes) / len(nodes)
-        measures |= self._measures(sums)
+                seeds = batch.node_set(self._type)
+                nodes, count = seeds.n_id[: len(out)], seeds.global_batch_size
+            yield self._add(sums, out, nodes) / count
 
     def _add(self, sums: Counter[str], out: Tensor, nodes: Any) -> Tensor:
         loss, own = self._goal.losses(out, self._targets[nodes].to(out.device))
         sums.update(own | {"nodes": len(nodes)})
         return loss
 
-    def _measures(self, sums: Mapping[str, Any]) -> Measures:
+    def measures(self, sums: Mapping[str, Any]) -> Measures:
         return self._goal.measures(dict(sums), sums["nodes"])
 
     def merit(self, validation: Measures) -> tuple[float, ...]:
@@ -159,7 +173,7 @@ class NodeTask:
             for part, nodes in parts.items():
                 own = nodes[slice(*np.searchsorted(nodes, [rows.start, rows.stop]))]
                 self._add(sums[part], out[own - rows.start], own)
-        measures = {part: self._measures(own) for part, own in sums.items() if own["nodes"]}
+        measures = {part: self.measures(own) for part, own in sums.items() if own["nodes"]}
         return {
             f"{part}_{name}": measures[part][name] if part in measures else None
             for name in self._reported()

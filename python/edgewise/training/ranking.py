@@ -84,7 +84,8 @@ class Suggestions(NamedTuple):
 class Candidates:
     def __init__(self, links: Relation):
         """Neither these links nor self-loops are candidates."""
-        self._by_source = links.adjacency.reversed()
+        is_symmetric = links.reverse_type == links.edge_type
+        self._by_source = links.adjacency if is_symmetric else links.adjacency.reversed()
         self._has_loops = links.edge_type[0] == links.edge_type[2]
         self.num_destinations = links.adjacency.num_dst
 

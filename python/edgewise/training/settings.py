@@ -68,9 +68,10 @@ class Settings:
                 option = "--" + name.replace("_", "-")
                 raise ValueError(f"{option} {'has no use with' if links else 'needs'} --task link")
 
-    def even_batch_size(self, count: int) -> int:
-        """A last batch of a few examples would end each epoch on a wild step."""
-        return math.ceil(count / math.ceil(count / self.batch_size))
+    def even_batch_size(self, count: int, ranks: int = 1) -> int:
+        """Each rank's. A last step of a few examples would end each epoch on a wild one."""
+        own = math.ceil(count / ranks)
+        return math.ceil(own / math.ceil(own / max(self.batch_size // ranks, 1)))
 
 
 def fanouts_for(layers: int | None, listed: str | None) -> tuple[int, ...]:

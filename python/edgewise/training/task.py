@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,17 @@ from torch import Tensor
 from edgewise.columns import plain_name
 from edgewise.graph import Graph
 from edgewise.labels import features_of
+from edgewise.loaders.base import Loader
 from edgewise.progress import Display
 from edgewise.training.features import Features, Scaling
 from edgewise.training.goals import Goal, Measures
 from edgewise.training.models import Network
 from edgewise.training.settings import Settings
+from edgewise.training.team import Team
 
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
+
+Forward: TypeAlias = Callable[[Graph], dict[str, Tensor]]
 
 
 class Input(NamedTuple):
@@ -33,13 +38,21 @@ class Task(Protocol):
     graph: Graph  # the messages of training, with the standardised `x` and no other column
     inputs: dict[str, Input]  # for the node types that have features
     goal: Goal
+    team: Team
+    output_types: list[str]  # the node types whose outputs the loss reads
     num_examples: int  # that it trains on
     num_steps: int  # in an epoch
 
     def describe(self) -> Iterable[str]: ...
 
-    def lessons(self, network: Network, measures: Measures) -> Iterator[Tensor]:
-        """The loss of each step of the next epoch. After the last, it fills in the measures."""
+    def lessons(
+        self, forward: Forward, epoch: int, step: int, sums: Counter[str]
+    ) -> Iterator[Tensor]:
+        """This rank's part of each step's loss, from that step of that epoch, both counted from 0.
+        It adds to the sums as it goes."""
+
+    def measures(self, sums: Counter[str]) -> Measures:
+        """Of an epoch's training, from all ranks' sums."""
 
     def validate(self, network: Network, scratch: Path, display: Display) -> Measures: ...
 
@@ -47,9 +60,15 @@ class Task(Protocol):
         """What the epoch that is kept has most of."""
 
     def evaluate(self, network: Network, scratch: Path, display: Display) -> dict[str, Any]:
-        """The final metrics, with all neighbours, as `predict` has them."""
+        """The final metrics, with all neighbours, as `predict` has them. One rank calls it."""
 
     def summarize(self, metrics: Mapping[str, Any]) -> Iterable[str]: ...
+
+
+def start_at(loader: Loader, epoch: int, step: int) -> None:
+    loader.set_epoch(epoch)
+    if step:
+        loader.load_state_dict(loader.state_dict() | {"batch": step * loader.world_size})
 
 
 class Target(NamedTuple):

@@ -37,9 +37,12 @@ class Vectors(torch.nn.Module):
         self.register_buffer("learnable", learnable)
         self.register_buffer("reached", torch.zeros_like(learnable))
 
+    def reach(self, nodes: Tensor) -> None:
+        self.reached[nodes] = self.learnable[nodes]
+
     def forward(self, nodes: Tensor) -> Tensor:
         if self.training:
-            self.reached[nodes] = self.learnable[nodes]
+            self.reach(nodes)
         shown = self.reached[nodes]
         if self.training:
             shown &= torch.rand(len(nodes), device=nodes.device) >= self.blanked_share

@@ -1,0 +1,114 @@
+"""Files beside the run folder, from which an interrupted run goes on.
+
+A checkpoint is one safetensors file with JSON in its header, so one rename replaces it. Its name
+has a digest of all that the run depends on, so another command neither uses nor overwrites it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from edgewise.drafts import publish
+from edgewise.training.settings import Settings
+from edgewise.training.team import Team
+
+_KEY, _VERSION = "edgewise checkpoint", 1
+_STORE_HEADER_BYTES = 64  # with the checksum of the catalogue, which has those of all arrays
+_WORK_PER_SAVE = 20  # times as long as the last save took
+_LEAST_SECONDS_WITHIN_EPOCH = 10.0
+
+
+class State(NamedTuple):
+    values: dict[str, Any]  # that JSON can hold
+    tensors: dict[str, Tensor]
+
+
+class Checkpoints:
+    """All ranks call the methods, and only rank 0 touches the disk."""
+
+    def __init__(self, store: Path, folder: Path, settings: Settings, team: Team):
+        with open(store, "rb") as file:
+            header = file.read(_STORE_HEADER_BYTES)
+        options = dataclasses.asdict(settings).items()
+        facts = {"version": _VERSION, "store": _digest(header), "ranks": team.size} | {
+            f"--{name.replace('_', '-')}": value for name, value in options
+        }
+        self.facts: dict[str, Any] = json.loads(json.dumps(facts))
+        self._team, self._folder = team, folder.resolve()
+        name = f"{self._folder.name}.checkpoint-{_digest(json.dumps(facts).encode())}"
+        self.path = self._folder.with_name(f"{name}.safetensors")
+        self._saved_at, self._cost = time.monotonic(), 0.0
+
+    def load(self) -> State | None:
+        return self._team.broadcast(self._read() if self._team.rank == 0 else None)
+
+    def _read(self) -> State | None:
+        if not self.path.exists():
+            return None
+        header = _header_of(self.path)
+        if header is None or header["facts"] != self.facts:
+            raise ValueError(f"{self.path} is damaged or no checkpoint: move it to start anew")
+        return State(header["values"], safetensors.torch.load(self.path.read_bytes()))
+
+    def notes_on_others(self) -> Iterator[str]:
+        for path in self._files("safetensors") if self._team.rank == 0 else ():
+            if path != self.path and (header := _header_of(path)):
+                theirs = header["facts"]
+                name = next((n for n in self.facts if theirs.get(n) != self.facts[n]), "name")
+                why = f"it has {name} {theirs.get(name)}, and this run {self.facts.get(name)}"
+                why = "it is of another store" if name == "store" else why
+                yield f"Note: not resuming from {path.name}: {why}"
+
+    def is_due(self, within_epoch: bool) -> bool:
+        pause = max(_WORK_PER_SAVE * self._cost, _LEAST_SECONDS_WITHIN_EPOCH * within_epoch)
+        return self._team.broadcast(time.monotonic() - self._saved_at >= pause)
+
+    def save(self, state: State) -> None:
+        if self._team.rank:
+            return
+        began, draft = time.monotonic(), self.path.with_suffix(".draft")
+        header = json.dumps({"facts": self.facts, "values": state.values})
+        tensors = {name: values.contiguous() for name, values in state.tensors.items()}
+        try:
+            draft.write_bytes(safetensors.torch.save(tensors, {_KEY: header}))
+            publish(draft, self.path)
+        except OSError as error:
+            raise OSError(f"cannot write the checkpoint {self.path}: {error.strerror}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+        self._saved_at = time.monotonic()
+        self._cost = self._saved_at - began
+
+    def remove_all(self) -> None:
+        """Once the run folder is written, those of other settings are superseded too."""
+        for path in (*filter(_header_of, self._files("safetensors")), *self._files("draft")):
+            path.unlink(missing_ok=True)
+
+    def _files(self, suffix: str) -> list[Path]:
+        name = re.compile(rf"{re.escape(self._folder.name)}\.checkpoint-[0-9a-f]{{12}}\.{suffix}")
+        return sorted(path for path in self._folder.parent.iterdir() if name.fullmatch(path.name))
+
+
+def _header_of(path: Path) -> dict[str, Any] | None:
+    """None unless the file is a whole checkpoint."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+        return {"facts": dict(header["facts"]), "values": header["values"]}
+    except (SafetensorError, OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
