@@ -7,6 +7,7 @@ import pyarrow as pa
 import torch
 
 import edgewise as ew
+import edgewise.graphlearn as gl
 from edgewise.distributed.cluster import Cluster
 from edgewise.distributed.graph import assemble
 from edgewise.distributed.shard import Shard
@@ -107,3 +108,33 @@ def assert_identical(ours, theirs):
     assert len(ours) == len(theirs) > 0
     for one, other in zip(ours, theirs, strict=True):
         assert contents(one) == contents(other)
+
+
+def graph_learn_results(graph):
+    gl.set_seed(3)
+    g, found = gl.Graph(graph), []
+
+    def note(values):
+        names = "weights", "labels", "timestamps", "int_attrs", "float_attrs", "string_attrs"
+        names += ("ids", "edge_ids", "src_ids", "dst_ids", "offsets")
+        found.append([np.asarray(getattr(values, name, None)).tolist() for name in names])
+
+    users = [f"u{n % 95}" for n in range(600)]
+    for strategy in (
+        "random",
+        "random_without_replacement",
+        "topk",
+        "edge_weight",
+        "in_degree",
+        "full",
+    ):
+        layers = g.neighbor_sampler(["rates", "rev_rates"], [3, 1], strategy).get(users)
+        for hop in (1, 2):
+            note(layers.layer_nodes(hop))
+            note(layers.layer_edges(hop))
+    for strategy in ("random", "in_degree"):
+        note(g.negative_sampler("rates", 2, strategy).get(users[:90]))
+    note(g.get_edges("follows", users[:90], ["u1"] * 90))
+    note(g.edge_sampler("rates", 50, "shuffle").get())
+    note(g.node_sampler("rates", 30, node_from=gl.EDGE_DST).get())
+    return found, g.out_degrees(users, "rates").tolist()

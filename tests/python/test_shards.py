@@ -13,7 +13,16 @@ from hypothesis import strategies as st
 import edgewise as ew
 import edgewise.graphlearn as gl
 import edgewise.pyg
-from shard_cases import FOLLOWS, RATES, assert_identical, contents, in_shards, plain, shop
+from shard_cases import (
+    FOLLOWS,
+    RATES,
+    assert_identical,
+    contents,
+    graph_learn_results,
+    in_shards,
+    plain,
+    shop,
+)
 from training_cases import command, contents_of, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -194,36 +203,6 @@ def test_what_needs_all_edges_says_so_and_bad_weights_are_named(tmp_path):
             call()
     with pytest.raises(ValueError, match="edge 1234 has the weight -1"):
         list(ew.NeighborLoader(graph, [2], batch_size=100, weight_attr="w"))
-
-
-def graph_learn_results(graph):
-    gl.set_seed(3)
-    g, found = gl.Graph(graph), []
-
-    def note(values):
-        names = "weights", "labels", "timestamps", "int_attrs", "float_attrs", "string_attrs"
-        names += ("ids", "edge_ids", "src_ids", "dst_ids", "offsets")
-        found.append([np.asarray(getattr(values, name, None)).tolist() for name in names])
-
-    users = [f"u{n % 95}" for n in range(600)]
-    for strategy in (
-        "random",
-        "random_without_replacement",
-        "topk",
-        "edge_weight",
-        "in_degree",
-        "full",
-    ):
-        layers = g.neighbor_sampler(["rates", "rev_rates"], [3, 1], strategy).get(users)
-        for hop in (1, 2):
-            note(layers.layer_nodes(hop))
-            note(layers.layer_edges(hop))
-    for strategy in ("random", "in_degree"):
-        note(g.negative_sampler("rates", 2, strategy).get(users[:90]))
-    note(g.get_edges("follows", users[:90], ["u1"] * 90))
-    note(g.edge_sampler("rates", 50, "shuffle").get())
-    note(g.node_sampler("rates", 30, node_from=gl.EDGE_DST).get())
-    return found, g.out_degrees(users, "rates").tolist()
 
 
 def test_graph_learn_s_queries_are_identical(whole, sharded):
