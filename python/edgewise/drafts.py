@@ -1,10 +1,16 @@
 """Outputs that appear whole or not at all."""
 
+import contextlib
+import ctypes
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+
+_PREFIX, _LOCK, _ASIDE = ".edgewise-", ".in-use", ".old"
+_HERE, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
 
 
 def check_writable(folder: Path) -> None:
@@ -16,11 +22,28 @@ def check_writable(folder: Path) -> None:
         raise OSError(f"cannot write in {folder}: {error.strerror}") from None
 
 
-@contextmanager
+@contextlib.contextmanager
 def workspace_beside(target: Path) -> Iterator[Path]:
-    """A hidden folder from which a rename reaches the target."""
-    with tempfile.TemporaryDirectory(prefix=".edgewise-", dir=target.parent) as workspace:
-        yield Path(workspace)
+    """A hidden folder from which a rename reaches the target. If the process is killed, the next
+    one to write beside it clears it away."""
+    _sweep(target.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=target.parent) as folder,
+        open(f"{folder}/lock", "wb") as lock,
+    ):
+        with contextlib.suppress(OSError):  # where there are no locks, nothing is swept
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            os.rename(lock.name, f"{folder}/{_LOCK}")
+        (workspace := Path(folder, "work")).mkdir()
+        yield workspace
+
+
+def _sweep(folder: Path) -> None:
+    for path in folder.glob(f"{_PREFIX}*/{_LOCK}"):
+        with contextlib.suppress(OSError), path.open("r+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not any(path.parent.glob(f"work/*{_ASIDE}")):  # which may be the only copy
+                shutil.rmtree(path.parent)
 
 
 def publish(draft: Path, target: Path) -> None:
@@ -29,16 +52,24 @@ def publish(draft: Path, target: Path) -> None:
         sync(path)
     if target.exists():
         draft.chmod(target.stat().st_mode)
-    # A folder cannot be renamed over one that has files, so the old one steps aside.
-    aside = draft.with_name(f"{draft.name}.old")
-    try:
-        if target.is_dir():
-            target.rename(aside)
+    if not target.is_dir():
         draft.replace(target)
-    finally:
-        if aside.exists() and not target.exists():
-            aside.rename(target)
+    elif not _exchange(draft, target):
+        # A folder cannot be renamed over one that has files, so the old one steps aside.
+        aside = target.rename(draft.with_name(draft.name + _ASIDE))
+        try:
+            draft.rename(target)
+        finally:
+            if not target.exists():
+                aside.rename(target)
     sync(target.parent)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """In one step, on Linux with most local file systems."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    paths = _HERE, os.fsencode(one), _HERE, os.fsencode(other)
+    return rename is not None and rename(*paths, _EXCHANGE) == 0
 
 
 def sync(path: Path) -> None:

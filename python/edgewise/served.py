@@ -75,6 +75,10 @@ class Request:
         self._table, self._rows = table, rows
         self._started: tuple[int, Future[Any]] | None = None
 
+    def prepare(self) -> None:
+        """Any prompt for a password then comes on this thread, where Ctrl-C can end it."""
+        self._table.take(Column.of(np.empty(0, np.int64)))
+
     def start(self, thread: Executor) -> None:
         self._started = self._started or (os.getpid(), thread.submit(self._table.take, self._rows))
 

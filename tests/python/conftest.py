@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 import edgewise as ew
+
+# PyTorch's process groups look up their peers' names. Tests ask no name server.
+os.environ["RES_OPTIONS"] = "attempts:0"
 
 
 @pytest.fixture

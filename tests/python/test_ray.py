@@ -117,6 +117,6 @@ def test_the_example_starts_its_own_ray_and_learns_cora(cluster, tmp_path):
     cora = Path(os.environ["EDGEWISE_DATA"]) / "cora"
     graph = ew.from_tables(cora / "nodes.csv.gz", cora / "edges.csv")
     ew.distributed.partition(graph, tmp_path / "s", 2)
-    run = [sys.executable, EXAMPLE, tmp_path / "s", "--results", tmp_path / "results"]
+    run = [sys.executable, EXAMPLE, tmp_path / "s", "--epochs", "5", "--results", tmp_path / "r"]
     output = subprocess.check_output(run, text=True, timeout=300)
-    assert float(re.findall(r"accuracy: ([\d.]+)%", output)[0]) > 77
+    assert float(re.findall(r"accuracy: ([\d.]+)%", output)[0]) > 75

@@ -89,6 +89,12 @@ def test_columns_come_singly_from_one_query(source):
     assert len(source.fetches) == 1
 
 
+def test_graph_learn_fetches_only_the_nodes_that_it_is_asked_for(source):
+    found = ew.graphlearn.Graph(uncached()).get_nodes("paper", ["p0009", "absent", "p0002"])
+    assert np.array_equal(found.float_attrs[[0, 2]], ew.open("local.ew").x[[9, 2]])
+    assert sorted(source.fetched) == ["p0002", "p0009"]
+
+
 def test_the_next_batches_are_fetched_while_one_is_in_use(source):
     graph, fetch, reached = uncached(), source.fetch, threading.Event()
     batches = [set(graph.id_of(batch.n_id)) for batch in neighbors(graph)]

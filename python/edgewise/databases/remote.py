@@ -92,6 +92,8 @@ class RemoteRows:
     def __call__(self, nodes: NDArray[np.int64]) -> Array:
         if len(nodes) and not 0 <= nodes.min() <= nodes.max() < self._ids.count:
             self._ids.id_of(nodes)  # which names the node
+        if self._table is None:  # here, as Ctrl-C cannot end a prompt in the fetching threads
+            self._link.source.ask_for_secrets()
         cache = self._cache.get(
             lambda: RowCache(self._ids.count, len(self._means), self._cache_size)
         )
@@ -107,7 +109,6 @@ class RemoteRows:
     def _fetch(self, nodes: NDArray[Any]) -> NDArray[np.float32]:
         source, threads = self._link.source, self._link.threads
         if self._table is None:
-            source.ask_for_secrets()  # here, as Ctrl-C cannot end a prompt in those threads
             self._table = threads.submit(self._find_table).result()
         rows = np.empty((len(nodes), len(self._means)), np.float32)
         count = -(-len(nodes) // source.ids_per_fetch)

@@ -21,6 +21,7 @@ ActorOptions: TypeAlias = Mapping[str, Any] | Callable[[int], Mapping[str, Any]]
 
 _OPTIONS = {
     "num_cpus": 0,  # so that a machine's CPUs stay free for trainers to reserve
+    "memory": 1 << 20,  # Ray spreads no actor that reserves nothing
     "max_concurrency": 4,
     "scheduling_strategy": "SPREAD",
     # Every request is free of effects, so repeating it is safe.

@@ -38,8 +38,10 @@ class Lookahead:
     def pop(self, wanted: set[Field]) -> Built:
         for _, requests in self._queue:
             for field in wanted.intersection(requests):
-                # One thread, so that a batch finds in the cache what the one before has fetched.
-                self._thread = self._thread or ThreadPoolExecutor(1, "edgewise-ahead")
+                if self._thread is None:
+                    requests[field].prepare()
+                    # Only one, so that a batch finds in the cache what the one before has fetched.
+                    self._thread = ThreadPoolExecutor(1, "edgewise-ahead")
                 requests[field].start(self._thread)
         return self._queue.popleft()[0]
 

@@ -111,6 +111,9 @@ class NeighborSampler(pyg.BaseSampler):  # type: ignore[misc]
     def sample_from_nodes(self, index: pyg.NodeSamplerInput, **kwargs: Any) -> Any:
         if kwargs:
             raise TypeError(f"sample_from_nodes takes no argument {next(iter(kwargs))!r}")
+        if index.input_type is None and self.source.is_typed:
+            name = self.source.graph.node_types[0]
+            raise ValueError(f"the graph has named types, so give the seeds as ({name!r}, seeds)")
         loader = self._node_loader(index.input_type).with_seeds(index.node, index.time)
         batch = self._draw(loader, index.input_id, index.node)
         seeds = attached_to(batch.node_set(index.input_type))

@@ -1,0 +1,35 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from edgewise import drafts
+
+
+def test_a_killed_writer_s_workspace_is_swept_but_not_a_live_one_or_a_user_s(tmp_path):
+    script = """if True:
+        import os, pathlib, sys
+        from edgewise.drafts import workspace_beside
+        with workspace_beside(pathlib.Path(sys.argv[1])) as workspace:
+            (workspace / "half").write_text("of a file")
+            os.kill(os.getpid(), 9)
+    """
+    (tmp_path / ".edgewise-mine").mkdir()
+    assert subprocess.call([sys.executable, "-c", script, tmp_path / "out"]) == -signal.SIGKILL
+    assert list(tmp_path.rglob("half"))
+    with drafts.workspace_beside(tmp_path / "a") as one, drafts.workspace_beside(tmp_path / "b"):
+        assert one.is_dir()
+    assert [path.name for path in tmp_path.iterdir()] == [".edgewise-mine"]
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_a_folder_replaces_another(tmp_path, monkeypatch, can_exchange):
+    if not can_exchange:
+        monkeypatch.setattr(drafts, "_exchange", lambda *paths: False)
+    for name in ("old", "new"):
+        with drafts.workspace_beside(tmp_path / "out") as workspace:
+            (workspace / "draft").mkdir()
+            (workspace / "draft" / name).touch()
+            drafts.publish(workspace / "draft", tmp_path / "out")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["new", "out"]
