@@ -8,6 +8,7 @@ reading the edges. The peers are handed each batch's rows, and map the same byte
 """
 
 import argparse
+import ctypes
 import itertools
 import json
 import mmap
@@ -23,20 +24,48 @@ import torch
 
 import edgewise as ew
 import graphs
+from edgewise.arrays import to_array
 from edgewise.columns import Column
 
-DEGREE, CLASSES, BLOCK_ROWS = 14, 16, 50_000
+DEGREE, CLASSES, PERIOD = 14, 16, 65 * 1024
+MAP_FIXED = 0x10
 
 
-def make_store(path, nodes, width):
-    graph = graphs.generate(nodes, nodes * DEGREE // 2, 1, CLASSES, 0)
-    rng = np.random.default_rng(0)
-    with tempfile.TemporaryFile(dir=path.parent) as file:
-        for start in range(0, nodes, BLOCK_ROWS):
-            file.write(rng.random((min(BLOCK_ROWS, nodes - start), width), np.float32))
+def repeated(block, rows):
+    """A table of that block over and over, which takes the memory of one."""
+    space = mmap.mmap(-1, -(-rows // len(block)) * block.nbytes, mmap.MAP_PRIVATE, mmap.PROT_READ)
+    start, map_at = np.frombuffer(space, np.uint8).ctypes.data, ctypes.CDLL(None).mmap
+    map_at.restype, flags = ctypes.c_void_p, mmap.MAP_SHARED | MAP_FIXED
+    with tempfile.TemporaryFile() as file:
+        file.write(block)
         file.flush()
-        x = np.memmap(file, np.float32, "r+", shape=(nodes, width))
-        ew.Graph(graph["edge_index"], nodes, {"x": x, "y": graph["y"]}).save(path)
+        for at in range(start, start + len(space), block.nbytes):
+            where = ctypes.c_void_p(at), ctypes.c_size_t(block.nbytes)
+            assert map_at(*where, mmap.PROT_READ, flags, file.fileno(), ctypes.c_long(0)) == at
+    table = np.frombuffer(space, block.dtype, rows * block.shape[1]).reshape(rows, -1)
+    return Column(to_array(table))
+
+
+def store_in(folder, nodes, width):
+    """Its labels show in the features. 50,000 nodes train, and 5,000 each validate and test."""
+    path = folder / f"cold-{nodes}-{width}.ew"
+    if not path.exists():
+        edges = graphs.generate(nodes, nodes * DEGREE // 2, 1, CLASSES, 0)["edge_index"]
+        rng, y = np.random.default_rng(0), np.arange(nodes) % CLASSES
+        block = rng.standard_normal((PERIOD, width), np.float32)
+        block[np.arange(PERIOD), np.arange(PERIOD) % CLASSES] += 4
+        part = np.digitize(rng.permutation(nodes), [50_000, 55_000, 60_000])
+        masks = {f"{name}_mask": part == at for at, name in enumerate(["train", "val", "test"])}
+        ew.Graph(edges, nodes, {"x": repeated(block, nodes), "y": y, **masks}).save(path)
+    return path
+
+
+def store_arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--nodes", type=int, default=4_000_000)
+    parser.add_argument("--width", type=int, default=256)
+    return parser
 
 
 def evict(path):
@@ -107,18 +136,13 @@ def layout_of(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--nodes", type=int, default=4_000_000)
-    parser.add_argument("--width", type=int, default=256)
+    parser = store_arguments(__doc__)
     parser.add_argument("--fanouts", type=lambda text: json.loads(f"[{text}]"), default=[10, 10])
     parser.add_argument("--batch-size", type=int, default=512)
     parser.add_argument("--batches", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    path = options.folder / f"cold-{options.nodes}-{options.width}.ew"
-    if not path.exists():
-        make_store(path, options.nodes, options.width)
+    path = store_in(options.folder, options.nodes, options.width)
     rows = [batch.n_id.numpy() for batch in batches_of(path, options, [])]
     given, threads = (path, layout_of(path), rows), torch.get_num_threads()
     sides = {
