@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import edgewise
+from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_numpy
 from edgewise.columns import Columns
@@ -18,6 +19,8 @@ from edgewise.training.messages import message_graph
 from edgewise.training.team import Team
 
 Graphs: TypeAlias = dict[str, Graph]
+
+_ROOM_FOR_AN_EDGE = 64  # both ways it takes 8 bytes, and most memory should cache features
 
 
 class _Place(NamedTuple):
@@ -40,7 +43,8 @@ def once_per_host(make: Callable[[Path | None], Graphs], store: Graph, team: Tea
     graphs, layout = None, None
     try:
         if team.local_size == 1:
-            graphs = make(None)
+            is_small = _core.fits_in_memory(_ROOM_FOR_AN_EDGE * store.num_edges)
+            graphs = make(None if is_small else team.scratch)
         elif team.local_rank == 0:
             layout = _save(make(team.scratch), store, path)
             edgewise.trim_memory()
