@@ -161,6 +161,22 @@ def test_layers_that_exceed_memory_give_the_same_predictions(options, tmp_path, 
     np.testing.assert_allclose(table.probability, expected.probability, atol=1e-6)
 
 
+def test_training_keeps_added_edges_in_a_file_when_memory_is_short(tmp_path, monkeypatch):
+    ew.from_tables(*tables()).save("g.ew")
+    folders, complete = [], ew.Graph.to_undirected
+
+    def recording(graph, **options):
+        folders.append(options["folder"])
+        return complete(graph, **options)
+
+    monkeypatch.setattr(ew.Graph, "to_undirected", recording)
+    roomy = train("g.ew", tmp_path / "roomy", "--epochs", 1)
+    with memory_of(1000):
+        short = train("g.ew", tmp_path / "short", "--epochs", 1)
+    assert folders == [None, tmp_path]
+    assert weights_of(short) == weights_of(roomy)
+
+
 @pytest.fixture(params=HALVES)
 def twins(request):
     """Stores of the same values, in 16 bits and in 32."""
@@ -205,7 +221,14 @@ def test_pyg_gets_half_features_as_float32(twins):
     torch.testing.assert_close(*(results(ew.open(name)) for name in twins), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("options", [["--label", "flag"], ["--no-standardize", "--model", "gcn"]])
+@pytest.mark.parametrize(
+    ("twins", "options"),
+    [
+        (torch.bfloat16, ["--label", "flag"]),
+        (torch.float16, ["--no-standardize", "--model", "gcn"]),
+    ],
+    indirect=["twins"],
+)
 def test_the_commands_take_half_features(twins, options, tmp_path):
     half, full = (train(name, tmp_path / name[:4], "--epochs", 1, *options) for name in twins)
     assert weights_of(half) == weights_of(full)
