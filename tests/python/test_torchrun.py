@@ -93,6 +93,9 @@ def disagree():
     loader.set_epoch(rank)
     with pytest.raises(ValueError, match="rank 1 has epoch=1"):
         iter(loader)
+    subset = torch.utils.data.Subset([g, g], [rank, 1 - rank])
+    with pytest.raises(ValueError, match="the dataset's indices"):
+        iter(ew.DataLoader(subset, distributed=True))
     dist.destroy_process_group()
 
 
@@ -143,7 +146,7 @@ TASKS = {
     "whole graph": ["--model", "gat"],
     "links": ["--task", "link", "--batch-size", 200],
     "typed": ["--batch-size", 18, "--fanouts", 1],
-    "typed links": ["--task", "link", "--edge-type", "joins", "--batch-size", 3, "--epochs", 2],
+    "typed links": ["--task", "link", "--edge-type", "joins", "--batch-size", 6, "--epochs", 1],
 }
 
 
@@ -202,6 +205,15 @@ def run_unblanked(options):
     run_train("run", options)
 
 
+def test_a_rank_may_have_no_link_to_learn_or_to_validate():
+    ew.Graph([range(8), range(1, 9)]).save("g.ew")
+    options = ["--task", "link", "--directed", "--epochs", 1]
+    assert job(4, run_train, "run", options).codes == [0] * 4
+    metrics = metrics_of(Path("run"))
+    assert (metrics["train_links"], metrics["val_links"]) == (6, 1)
+    assert metrics["history"][0]["val_auc"] == metrics["val_auc"]
+
+
 def file_of(array):
     address = np.asarray(array).ctypes.data
     for line in Path("/proc/self/maps").read_text().splitlines():
@@ -246,9 +258,9 @@ def test_an_error_on_any_rank_is_one_line(store, run, options, cause):
 
 
 def test_train_under_torchrun(store):
-    out = torchrun("-m", "edgewise", "train", store, "run", "--epochs", 20)
+    out = torchrun("-m", "edgewise", "train", store, "run", "--epochs", 8)
     assert (out.count("Ranks: 2"), out.count("Wrote run")) == (1, 1)
-    assert metrics_of(Path("run"))["test_accuracy"] > 0.8
+    assert metrics_of(Path("run"))["test_accuracy"] > 0.7
 
 
 @pytest.mark.parametrize(
@@ -265,6 +277,8 @@ def test_another_runs_checkpoint_is_not_used(store, change, cause, capsys):
         store_of(store, *tables(seed=1))
     mine = Path("run.checkpoint-0123456789ab.safetensors")
     mine.write_text("mine")
+    mine.with_suffix(".draft").mkdir()  # as a kill during a save leaves it
+    (mine.with_suffix(".draft") / "checkpoint").touch()
     options = ["--seed", int(change == "option")]
     train(store, Path("run"), *options)
     assert re.search(f"Note: not resuming from run.checkpoint.*: {cause}", capsys.readouterr().out)

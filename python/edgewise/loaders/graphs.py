@@ -17,6 +17,7 @@ from edgewise.conversions.roles import Roles
 from edgewise.graph import Graph
 from edgewise.loaders.base import Loader, Position
 from edgewise.loaders.batches import Field, FieldKind, LazyColumn, reporting
+from edgewise.loaders.ranks import facts_of_dataset
 from edgewise.served import Request
 from edgewise.sets.batch import Batch
 from edgewise.sets.graph_set import GraphSet
@@ -113,6 +114,9 @@ class DataLoader(Loader):
 
     def _settings(self) -> dict[str, Any]:
         return {f"max_{what}": self._caps.get(what) for what in ("nodes", "edges")}
+
+    def _facts(self, position: Position) -> dict[str, Any]:
+        return super()._facts(position) | facts_of_dataset(self.dataset)
 
     def _make_sampler(self) -> Handle:
         assert self._graphs is not None

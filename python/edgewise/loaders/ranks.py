@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Ranks(NamedTuple):
@@ -48,6 +51,15 @@ class Ranks(NamedTuple):
                         f"the ranks disagree about the {what}: rank 0 has {name}="
                         f"{first.get(name)}, but rank {rank} has {name}={theirs.get(name)}"
                     )
+
+
+def facts_of_dataset(dataset: Any) -> dict[str, Any]:
+    """A dataset that each rank has shuffled or split by its own seed shows that in `indices`."""
+    indices = getattr(dataset, "indices", None)
+    indices = np.asarray(indices() if callable(indices) else indices)
+    if indices.dtype.kind != "i":
+        return {}
+    return {"checksum of the dataset's indices": zlib.crc32(indices.tobytes())}
 
 
 def _joined_group() -> Any:

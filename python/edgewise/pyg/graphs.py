@@ -15,6 +15,7 @@ from torch_geometric.loader.dataloader import Collater
 
 from edgewise.conversions.pyg import to_pyg
 from edgewise.graph import Graph
+from edgewise.loaders.ranks import facts_of_dataset
 from edgewise.pyg.joined import Unalike, is_graph, is_looked_up, join_dataset, join_items
 from edgewise.pyg.packed import Packed, without_rows
 from edgewise.pyg.threaded import Epochs, Pass, refuse_replacements
@@ -63,6 +64,9 @@ class DataLoader(Epochs, pyg.DataLoader):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_packed": None, "_packed_from": None}
+
+    def _facts(self) -> dict[str, Any]:
+        return facts_of_dataset(self.dataset)
 
     def _start_pass(self, epoch: int) -> Iterator[Any]:
         if self.world_size > 1:

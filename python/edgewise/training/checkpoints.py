@@ -6,6 +6,7 @@ has a digest of all that the run depends on, so another command neither uses nor
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
 import json
@@ -24,6 +25,7 @@ from edgewise.training.settings import Settings
 from edgewise.training.team import Team
 
 _KEY, _VERSION = "edgewise checkpoint", 1
+_DRAFT = "checkpoint"
 _STORE_HEADER_BYTES = 64  # with the checksum of the catalogue, which has those of all arrays
 _WORK_PER_SAVE = 20  # times as long as the last save took
 _LEAST_SECONDS_WITHIN_EPOCH = 10.0
@@ -59,7 +61,8 @@ class Checkpoints:
         header = _header_of(self.path)
         if header is None or header["facts"] != self.facts:
             raise ValueError(f"{self.path} is damaged or no checkpoint: move it to start anew")
-        return State(header["values"], safetensors.torch.load(self.path.read_bytes()))
+        mapped = safetensors.torch.load_file(self.path)
+        return State(header["values"], {name: values.clone() for name, values in mapped.items()})
 
     def notes_on_others(self) -> Iterator[str]:
         for path in self._files("safetensors") if self._team.rank == 0 else ():
@@ -77,23 +80,27 @@ class Checkpoints:
     def save(self, state: State) -> None:
         if self._team.rank:
             return
-        began, draft = time.monotonic(), self.path.with_suffix(".draft")
+        began, drafts = time.monotonic(), self.path.with_suffix(".draft")
         header = json.dumps({"facts": self.facts, "values": state.values})
         tensors = {name: values.contiguous() for name, values in state.tensors.items()}
         try:
-            draft.write_bytes(safetensors.torch.save(tensors, {_KEY: header}))
-            publish(draft, self.path)
-        except OSError as error:
-            raise OSError(f"cannot write the checkpoint {self.path}: {error.strerror}") from None
+            # A folder, since safetensors makes a temporary file, which a kill would leave.
+            drafts.mkdir(exist_ok=True)
+            safetensors.torch.save_file(tensors, drafts / _DRAFT, {_KEY: header})
+            publish(drafts / _DRAFT, self.path)
+        except (OSError, SafetensorError) as error:
+            raise OSError(f"cannot write the checkpoint {self.path}: {error}") from None
         finally:
-            draft.unlink(missing_ok=True)
+            _remove_drafts(drafts)
         self._saved_at = time.monotonic()
         self._cost = self._saved_at - began
 
     def remove_all(self) -> None:
         """Once the run folder is written, those of other settings are superseded too."""
-        for path in (*filter(_header_of, self._files("safetensors")), *self._files("draft")):
+        for path in filter(_header_of, self._files("safetensors")):
             path.unlink(missing_ok=True)
+        for drafts in self._files("draft"):
+            _remove_drafts(drafts)
 
     def _files(self, suffix: str) -> list[Path]:
         name = re.compile(rf"{re.escape(self._folder.name)}\.checkpoint-[0-9a-f]{{12}}\.{suffix}")
@@ -108,6 +115,13 @@ def _header_of(path: Path) -> dict[str, Any] | None:
         return {"facts": dict(header["facts"]), "values": header["values"]}
     except (SafetensorError, OSError, ValueError, LookupError, TypeError):
         return None
+
+
+def _remove_drafts(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # whatever else is there is not ours
+        for path in (*folder.glob(".tmp*"), *folder.glob(_DRAFT)):
+            path.unlink()
+        folder.rmdir()
 
 
 def _digest(content: bytes) -> str:

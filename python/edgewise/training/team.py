@@ -98,7 +98,7 @@ def joined(device: str) -> Iterator[Team]:
     except EXPECTED as error:
         _fail(store, team, str(error))
     except Exception as error:
-        reason = re.sub(r"\[.*?\] ?", "", _first_sentence(error))  # without gloo's source lines
+        reason = re.sub(r"^\[.*?\] ", "", _first_sentence(error))  # without gloo's source line
         if isinstance(error, dist.DistError) or "gloo" in str(error).lower():
             _fail(store, team, f"rank {team.rank} cannot reach another rank: {reason}")
         traceback.print_exc()
