@@ -12,7 +12,7 @@ PIP := $(BIN)/python -m pip install --quiet
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING
 C_TESTS := $(CONFIGURE) -DEDGEWISE_TESTS=ON -DCMAKE_PREFIX_PATH=$(CURDIR)/build/cmocka/usr
 
-.PHONY: demo test sanitize lint format bench extension clean
+.PHONY: demo test sanitize lint format bench big-graph extension clean
 
 demo: .venv/installed
 	mkdir -p demo
@@ -57,6 +57,10 @@ format: .venv/with-lint
 bench: .venv/installed .venv/with-test
 	benchmarks/install-peers $(PEERS)
 	$(BIN)/python benchmarks/run.py --peers $(PEERS) $(BENCH)
+
+# More than 2^31 edges, which needs 35 GB of disk and is not part of CI.
+big-graph: .venv/installed .venv/with-test
+	$(BIN)/python tests/slow/big_graph.py
 
 # The extension in place, for working on the checkout with PYTHONPATH=python.
 extension:

@@ -107,6 +107,16 @@ EW_API size_t ew_array_bytes(const ew_array *array);
 /* Returns the pool's unused memory to the operating system. */
 EW_API void ew_trim_memory(void);
 
+/* How work that is larger than memory uses the disk. A zeroed struct keeps everything in memory.
+ * No result depends on it. */
+typedef struct {
+    const char *folder; /* where large arrays lie, in unnamed files that last as long as they do */
+    /* Optional: the most bytes that the whole process may have resident. Work that cannot stay
+     * below it fails with EW_NO_MEMORY, and says what it needs. */
+    int64_t memory_limit;
+    int64_t step_bytes; /* the most that one step works on, or 0 to suit the limit */
+} ew_spill;
+
 /* Sets how many threads later calls use. 0, the default, means every CPU the process may run on.
  * No result depends on it. */
 EW_API void ew_set_num_threads(int count);

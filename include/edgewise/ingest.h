@@ -19,6 +19,10 @@ typedef struct {
     int64_t expected_rows;   /* a guess that saves copying, or 0 */
     bool trim;               /* spaces around a text value are not part of it */
     const char *date_format; /* strptime's, for times that are not ISO 8601; or NULL */
+    /* For a source whose batches vary from run to run: the survey stops at a row that they do not
+     * decide. */
+    bool survey_by_rows;
+    bool survey_only; /* the survey keeps nothing, so the table cannot be imported after it */
 } ew_table_options;
 
 /* Takes over a stream of record batches, even if it fails, and reads its schema. */
@@ -63,7 +67,7 @@ typedef enum {
     EW_ROLE_ID,          /* a node table has one */
     EW_ROLE_SOURCE,      /* an edge table has one */
     EW_ROLE_DESTINATION, /* and one of these */
-    EW_ROLE_FEATURE,     /* a named part of a float32 matrix */
+    EW_ROLE_FEATURE,     /* a named part of a matrix */
     EW_ROLE_LABEL,       /* as ew_column_to_label makes it */
     EW_ROLE_SPLIT,       /* EW_TEXT, and the bools train_mask, val_mask and test_mask */
     EW_ROLE_MASK,        /* bools; missing is false */
@@ -73,14 +77,19 @@ typedef enum {
     EW_ROLE_COUNT
 } ew_role;
 
+/* How a matrix is stored. Gaps are filled in float32, and values then rounded to the nearest, ties
+ * to even. A finite one that would become infinite is an error. */
+typedef enum { EW_AS_FLOAT32, EW_AS_FLOAT16, EW_AS_BFLOAT16 } ew_precision;
+
 /* One use of a table's column. A column may have several, and one with none is left out. */
 typedef struct {
     int32_t column; /* its place in the table */
     ew_role role;
-    const char *name;   /* in the graph */
-    const char *matrix; /* for a feature: the column that it is a part of */
-    int32_t length;     /* for a feature: of each list, or 0 for single numbers */
-    bool decimal_comma; /* text spells one and a half as 1,5 */
+    const char *name;       /* in the graph */
+    const char *matrix;     /* for a feature: the column that it is a part of */
+    int32_t length;         /* for a feature: of each list, or 0 for single numbers */
+    bool decimal_comma;     /* text spells one and a half as 1,5 */
+    ew_precision precision; /* for a feature: the same for all of its matrix */
 } ew_use;
 
 /* Reads a table to its end as a float32 matrix, by the importer's rules. The uses are features of
@@ -103,6 +112,9 @@ typedef struct {
     void (*note)(void *context, const char *sentence);
     bool (*proceed)(void *context);
     void *context;
+    /* With a folder, the graph's large arrays lie there, and ew_store_save reads them a piece at a
+     * time. Ids, distinct texts and labels, and 8 bytes a node stay in memory. */
+    ew_spill spill;
 } ew_import_options;
 
 typedef struct ew_importer ew_importer;
@@ -144,14 +156,15 @@ EW_CHECKED ew_status ew_column_to_label(const ew_column *column, const char *nam
 
 typedef struct {
     bool drop_edge_columns; /* and let edges be renumbered, which saves their ids' memory */
-    const char *folder;     /* where new adjacency arrays lie in unnamed files; NULL for memory */
+    ew_spill spill;         /* for new adjacencies and columns */
 } ew_undirected_options;
 
 /* Gives every relation whose `reverse` is not recorded the reverses that it lacks, and records it.
  * Within one node type, each edge u -> v with no v -> u gains one, with a copy of its columns,
  * after all existing edges. Between two types the reverses are the relation "rev_NAME". An
  * adjacency that lacks none is kept. O(edges) on all threads, in about 300 MB beside the result
- * and a few bytes a node. After a failure the graph can only be released. */
+ * and a few bytes a node; under a memory limit, each node's edges must fit. After a failure the
+ * graph can only be released. */
 EW_CHECKED ew_status ew_graph_make_undirected(ew_graph *graph, const ew_undirected_options *options,
                                               ew_error *error);
 

@@ -32,6 +32,11 @@ EW_CHECKED ew_status ew_store_begin(const ew_graph *graph, const char *path,
 EW_CHECKED ew_status ew_store_finish(ew_store_writer *writer, const ew_graph *graph,
                                      ew_error *error);
 
+/* ew_store_finish, but adjacencies that were spilled give back their disk space as they are
+ * written, so that the edges are not on the disk twice. Afterwards they can only be released. */
+EW_CHECKED ew_status ew_store_finish_using_up(ew_store_writer *writer, const ew_graph *graph,
+                                              ew_error *error);
+
 /* Releases a writer, leaving nothing behind if it was not finished. */
 EW_API void ew_store_writer_release(ew_store_writer *writer);
 

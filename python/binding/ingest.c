@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include "base/limit.h"
 #include "edgewise/ingest.h"
 #include "edgewise/store.h"
 #include "graph/columns.h"
@@ -34,11 +35,13 @@ static PyObject *table_open(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *capsule;
     ew_table_options options = {0};
-    int trim;
-    if (!PyArg_ParseTuple(args, "OyLpz", &capsule, &options.name, &options.expected_rows, &trim,
-                          &options.date_format))
+    int trim, by_rows = 0, survey_only = 0;
+    if (!PyArg_ParseTuple(args, "OyLpz|pp", &capsule, &options.name, &options.expected_rows, &trim,
+                          &options.date_format, &by_rows, &survey_only))
         return NULL;
     options.trim = trim;
+    options.survey_by_rows = by_rows;
+    options.survey_only = survey_only;
     struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
     ew_table *table;
     if (!stream || !EWPY_RUN(ew_table_open(stream, &options, &table, &error))) return NULL;
@@ -99,16 +102,37 @@ static void release_importer(PyObject *capsule) {
     Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
 }
 
+/* (folder, memory limit, step) or None. The result borrows the folder. */
+static int to_spill(PyObject *object, void *result) {
+    ew_spill *spill = result;
+    return object == Py_None ||
+           PyArg_Parse(object, "(yLL)", &spill->folder, &spill->memory_limit, &spill->step_bytes);
+}
+
+static PyObject *limit_room(PyObject *module, PyObject *args) {
+    (void)module;
+    long long limit, wanted;
+    if (!PyArg_ParseTuple(args, "LL", &limit, &wanted)) return NULL;
+    EWI_WITHIN_LIMIT(limit);
+    return EWPY_CHECK(ewi_limit_admit(wanted, &error)) ? PyLong_FromLongLong(ewi_limit_room())
+                                                       : NULL;
+}
+
 static PyObject *importer_create(PyObject *module, PyObject *args) {
     (void)module;
     int skip_repeated, unknown_nodes, fill;
     PyObject *notes;
-    if (!PyArg_ParseTuple(args, "piiO!", &skip_repeated, &unknown_nodes, &fill, &PyList_Type,
-                          &notes))
+    ew_spill spill = {0};
+    if (!PyArg_ParseTuple(args, "piiO!O&", &skip_repeated, &unknown_nodes, &fill, &PyList_Type,
+                          &notes, to_spill, &spill))
         return NULL;
-    ew_import_options options = {skip_repeated,    (ew_unknown_nodes)unknown_nodes,
-                                 (ew_fill)fill,    append_note,
-                                 no_signal_raised, notes};
+    ew_import_options options = {skip_repeated,
+                                 (ew_unknown_nodes)unknown_nodes,
+                                 (ew_fill)fill,
+                                 append_note,
+                                 no_signal_raised,
+                                 notes,
+                                 spill};
     ew_importer *importer;
     if (!EWPY_CHECK(ew_importer_create(&options, &importer, &error))) return NULL;
     PyObject *capsule = PyCapsule_New(importer, IMPORTER_NAME, release_importer);
@@ -126,14 +150,15 @@ static ew_use *to_uses(PyObject *given) {
     if (!uses) PyErr_NoMemory();
     for (Py_ssize_t at = 0; uses && at < count; at++) {
         ew_use *use = &uses[at];
-        int role, decimal_comma;
-        if (!PyArg_Parse(PyTuple_GetItem(given, at), "(iiszip)", &use->column, &role, &use->name,
-                         &use->matrix, &use->length, &decimal_comma)) {
+        int role, decimal_comma, precision;
+        if (!PyArg_Parse(PyTuple_GetItem(given, at), "(iiszipi)", &use->column, &role, &use->name,
+                         &use->matrix, &use->length, &decimal_comma, &precision)) {
             free(uses);
             return NULL;
         }
         use->role = (ew_role)role;
         use->decimal_comma = decimal_comma;
+        use->precision = (ew_precision)precision;
     }
     return uses;
 }
@@ -212,7 +237,7 @@ static PyObject *store_finish(PyObject *module, PyObject *args) {
     PyObject *capsule;
     if (!PyArg_ParseTuple(args, "OO&", &capsule, ewpy_to_graph, &graph)) return NULL;
     ew_store_writer *writer = PyCapsule_GetPointer(capsule, WRITER_NAME);
-    if (!writer || !EWPY_RUN(ew_store_finish(writer, &graph, &error))) return NULL;
+    if (!writer || !EWPY_RUN(ew_store_finish_using_up(writer, &graph, &error))) return NULL;
     Py_RETURN_NONE;
 }
 
@@ -232,8 +257,8 @@ static PyObject *graph_make_undirected(PyObject *module, PyObject *args) {
     EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
     ew_undirected_options options = {0};
     int drop_edge_columns;
-    if (!PyArg_ParseTuple(args, "O&p|y", ewpy_to_graph, &graph, &drop_edge_columns,
-                          &options.folder))
+    if (!PyArg_ParseTuple(args, "O&pO&", ewpy_to_graph, &graph, &drop_edge_columns, to_spill,
+                          &options.spill))
         return NULL;
     options.drop_edge_columns = drop_edge_columns;
     if (!EWPY_RUN(ew_graph_make_undirected(&graph, &options, &error))) return NULL;
@@ -244,6 +269,7 @@ PyMethodDef ewpy_ingest_functions[] = {
     {"table_open", table_open, METH_VARARGS, NULL},
     {"table_survey", table_survey, METH_O, NULL},
     {"table_to_matrix", table_to_matrix, METH_VARARGS, NULL},
+    {"limit_room", limit_room, METH_VARARGS, NULL},
     {"importer_create", importer_create, METH_VARARGS, NULL},
     {"importer_add", importer_add, METH_VARARGS, NULL},
     {"importer_finish", importer_finish, METH_O, NULL},

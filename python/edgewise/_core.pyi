@@ -277,12 +277,23 @@ def dictionary_find(
 
 # ingest.c
 def table_open(
-    stream: Any, name: bytes, expected_rows: int, trim: bool, date_format: str | None, /
+    stream: Any,
+    name: bytes,
+    expected_rows: int,
+    trim: bool,
+    date_format: str | None,
+    survey_by_rows: bool = ...,
+    survey_only: bool = ...,
+    /,
 ) -> Handle: ...
 def table_survey(table: Handle, /) -> list[tuple[str, bool, bool, bool, list[int], int, str]]: ...
 def table_to_matrix(table: Handle, uses: tuple[Any, ...], /) -> tuple[Array, bool]: ...
+def limit_room(limit: int, wanted: int, /) -> int: ...
+
+Spill: TypeAlias = tuple[bytes, int, int] | None
+
 def importer_create(
-    skip_repeated: bool, unknown: int, fill: int, notes: list[str], /
+    skip_repeated: bool, unknown: int, fill: int, notes: list[str], spill: Spill, /
 ) -> Handle: ...
 def importer_add(importer: Handle, table: Handle, uses: tuple[Any, ...], /, *type: str) -> None:
     """Adds nodes if `type` is one name, and edges if it is three."""
@@ -290,11 +301,11 @@ def importer_add(importer: Handle, table: Handle, uses: tuple[Any, ...], /, *typ
 def importer_finish(importer: Handle, /) -> GraphParts: ...
 def importer_finish_nodes(importer: Handle, /) -> GraphParts: ...
 def store_begin(nodes: GraphParts, path: bytes, /) -> Handle: ...
-def store_finish(writer: Handle, graph: GraphParts, /) -> None: ...
+def store_finish(writer: Handle, graph: GraphParts, /) -> None:
+    """Uses up the adjacencies that were spilled."""
+
 def column_to_label(column: ColumnParts, /) -> tuple[Array, int, Strings | None]: ...
-def graph_make_undirected(
-    graph: GraphParts, drop_columns: bool, folder: bytes = ..., /
-) -> GraphParts: ...
+def graph_make_undirected(graph: GraphParts, drop_columns: bool, spill: Spill, /) -> GraphParts: ...
 
 # nebula.c
 def nebula_decode(

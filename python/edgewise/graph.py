@@ -275,7 +275,9 @@ class Graph(DGLMethods):
         """
         from edgewise.undirected import add_reverses
 
-        return add_reverses(self, edge_columns, folder)
+        return add_reverses(
+            self, edge_columns, None if folder is None else (os.fsencode(folder), 0, 0)
+        )
 
     def subgraph(self, subset: Any) -> Graph:
         """These nodes and every edge between them, with their columns, `n_id` and `e_id`.

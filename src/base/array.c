@@ -78,6 +78,10 @@ ew_status ew_array_adopt(ew_array *array, void (*release)(void *), void *context
     return EW_OK;
 }
 
+void *ewi_array_context(const ew_array *array, void (*release)(void *)) {
+    return array->buffer && array->buffer->release == release ? array->buffer->context : NULL;
+}
+
 ew_status ew_array_create(ew_dtype dtype, int ndim, const int64_t *shape, ew_array *array,
                           ew_error *error) {
     *array = (ew_array){0};

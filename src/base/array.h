@@ -67,6 +67,9 @@ ew_status ewi_array_measure(const ew_array *array, int64_t *bytes, ew_error *err
 typedef struct ewi_seal ewi_seal;
 ewi_seal **ewi_seal_of(const ew_array *array);
 
+/* The context that the array was adopted with, if that was with this `release`; otherwise NULL. */
+void *ewi_array_context(const ew_array *array, void (*release)(void *context));
+
 /* Whether ew_array_check still has work to do. */
 bool ewi_array_unchecked(const ew_array *array);
 

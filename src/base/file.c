@@ -144,20 +144,31 @@ ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error) {
     return map_array(descriptor, MAP_PRIVATE | MAP_NORESERVE, path, whole, bytes, error);
 }
 
+ew_status ewi_open_unnamed(const char *folder, int *descriptor, ew_error *error) {
+#ifdef O_TMPFILE
+    *descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (*descriptor >= 0) return EW_OK;
+#endif
+    size_t size = strlen(folder) + sizeof "/edgewise-XXXXXX";
+    EWI_MEMORY char *path = ewi_calloc(size, 1, error);
+    if (!path) return EW_NO_MEMORY;
+    (void)snprintf(path, size, "%s/edgewise-XXXXXX", folder);
+    *descriptor = mkostemp(path, O_CLOEXEC);
+    if (*descriptor < 0) return EWI_FAIL_IO(error, "cannot write in %s", folder);
+    unlink(path);
+    return EW_OK;
+}
+
 ew_status ewi_vector_in_file(const char *folder, ew_dtype dtype, int64_t length, ew_array *vector,
                              ew_error *error) {
     ew_array shaped = {NULL, NULL, dtype, 1, {length}};
     int64_t bytes;
     EWI_TRY(ewi_array_measure(&shaped, &bytes, error));
     if (bytes == 0) return ewi_vector_create(dtype, 0, vector, error);
-    size_t size = strlen(folder) + sizeof "/edgewise-XXXXXX";
-    EWI_MEMORY char *path = ewi_calloc(size, 1, error);
-    if (!path) return EW_NO_MEMORY;
-    (void)snprintf(path, size, "%s/edgewise-XXXXXX", folder);
-    EWI_SCOPED(close_descriptor) int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor >= 0) unlink(path);
+    EWI_SCOPED(close_descriptor) int descriptor = -1;
+    EWI_TRY(ewi_open_unnamed(folder, &descriptor, error));
     /* Claiming the space now makes a full disk an error, and not a signal at some later write. */
-    if (descriptor >= 0) errno = posix_fallocate(descriptor, 0, bytes);
-    if (descriptor < 0 || errno) return EWI_FAIL_IO(error, "cannot write in %s", folder);
-    return map_array(descriptor, MAP_SHARED, path, shaped, vector, error);
+    errno = posix_fallocate(descriptor, 0, bytes);
+    if (errno) return EWI_FAIL_IO(error, "cannot write in %s", folder);
+    return map_array(descriptor, MAP_SHARED, folder, shaped, vector, error);
 }

@@ -23,6 +23,9 @@ void ewi_draft_close(ewi_draft *draft);
 /* A whole file as a uint8 vector. Writes to it stay in this process, and need ewi_allow_writes. */
 ew_status ewi_map_file(const char *path, ew_array *bytes, ew_error *error);
 
+/* Opens a new file that has no name, and so vanishes with its descriptor. */
+ew_status ewi_open_unnamed(const char *folder, int *descriptor, ew_error *error);
+
 /* A zeroed vector in an unnamed file, whose pages the system can take back when memory is short. */
 ew_status ewi_vector_in_file(const char *folder, ew_dtype dtype, int64_t length, ew_array *vector,
                              ew_error *error);

@@ -2,6 +2,8 @@
  * So large blocks lie on huge pages, and freed ones wait in a bounded pool for the next batch. */
 #include "base/memory.h"
 
+#include "base/limit.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +12,7 @@
 
 enum {
     SMALLEST_POOLED = 64 << 10,
+    SMALLEST_CHECKED = 1 << 20, /* against a memory limit */
     SMALL_PAGE = 4 << 10,
     HUGE_PAGE = 2 << 20,
     POOL_SLOTS = 128,
@@ -44,7 +47,13 @@ static void *or_report(void *memory, size_t count, size_t size, ew_error *error)
     return memory;
 }
 
+static bool exceeds_limit(size_t bytes, ew_error *error) {
+    return bytes >= SMALLEST_CHECKED && bytes <= INT64_MAX &&
+           ewi_limit_admit((int64_t)bytes, error) != EW_OK;
+}
+
 void *ewi_calloc(size_t count, size_t size, ew_error *error) {
+    if (exceeds_limit(count * size, error)) return NULL;
     return or_report(calloc(count ? count : 1, size), count, size, error);
 }
 
@@ -134,6 +143,7 @@ static ewi_block take_pooled(size_t bytes) {
 
 ew_status ewi_block_take(size_t bytes, ewi_block *block, ew_error *error) {
     *block = (ewi_block){NULL, bytes};
+    if (exceeds_limit(bytes, error)) return EW_NO_MEMORY;
     if (bytes < SMALLEST_POOLED) {
         if (posix_memalign(&block->data, EWI_CACHE_LINE, bytes ? bytes : 1)) block->data = NULL;
     } else if (bytes < INT64_MAX / 2) {

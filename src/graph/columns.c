@@ -1,6 +1,6 @@
 #include "graph/columns.h"
 
-#include "base/array.h"
+#include "base/spill.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,12 +121,17 @@ ew_status ewi_column_verify(const ew_column *column, ew_error *error) {
     EWI_TRY(ew_strings_check(&column->strings, error));
     if (column->kind != EW_CATEGORY && column->kind != EW_TEXT) return EW_OK;
     ew_array codes = {column->values.data,
-                      NULL,
+                      column->values.buffer,
                       EW_INT64,
                       1,
                       {(int64_t)(ew_array_bytes(&column->values) / sizeof(int64_t))}};
-    int64_t bad = ewi_first_outside(&codes, -1, ew_strings_count(&column->strings));
-    if (bad < 0) return EW_OK;
-    return EWI_FAIL(error, EW_INVALID, "value %" PRId64 " of column '%s' stands for no string", bad,
-                    column->name);
+    EWI_PASS(pass, &codes, NULL);
+    while (ewi_pass_next(&pass, error)) {
+        int64_t bad = ewi_first_outside(&pass.in, -1, ew_strings_count(&column->strings));
+        if (bad >= 0)
+            return EWI_FAIL(error, EW_INVALID,
+                            "value %" PRId64 " of column '%s' stands for no string",
+                            pass.first + bad, column->name);
+    }
+    return pass.status;
 }

@@ -68,6 +68,12 @@ static inline int64_t ewi_dictionary_count(const ew_dictionary *dictionary) {
                                       : dictionary->numbers.shape[0];
 }
 
+static inline int64_t ewi_dictionary_bytes(const ew_dictionary *dictionary) {
+    return (int64_t)(ew_array_bytes(&dictionary->numbers) + ew_array_bytes(&dictionary->slots) +
+                     ew_array_bytes(&dictionary->text.offsets) +
+                     ew_array_bytes(&dictionary->text.bytes));
+}
+
 static inline ewi_id ewi_id_of(const ew_dictionary *dictionary, int64_t node) {
     if (ewi_holds_text(dictionary)) return ewi_string_at(&dictionary->text, node);
     return (ewi_id){NULL, ((const int64_t *)dictionary->numbers.data)[node]};

@@ -1,6 +1,7 @@
 /* Columns to the rows of a float32 matrix. A tile of rows is converted a few columns at a time and
  * then transposed, so that both the reading and the writing go through whole cache lines. */
 #include "base/parallel.h"
+#include "ingest/halves.h"
 #include "ingest/sheet.h"
 #include "ingest/text.h"
 
@@ -72,11 +73,22 @@ static bool convert(const ewi_rows *rows, const ew_use *use, int64_t first, int 
     return true;
 }
 
-static bool all_finite(const float *values, int64_t count) {
+static bool all_within(const float *values, int64_t count, float largest) {
     int32_t others = 0;
     for (int64_t at = 0; at < count; at++)
-        others |= !(fabsf(values[at]) <= FLT_MAX);
+        others |= !(fabsf(values[at]) <= largest);
     return !others;
+}
+
+static bool all_finite(const float *values, int64_t count) {
+    return all_within(values, count, FLT_MAX);
+}
+
+static bool any_overflows(const float *values, int64_t count, float largest) {
+    int32_t found = 0;
+    for (int64_t at = 0; largest < FLT_MAX && at < count; at++)
+        found |= (fabsf(values[at]) > largest) & (fabsf(values[at]) <= FLT_MAX);
+    return found;
 }
 
 typedef struct {
@@ -85,6 +97,7 @@ typedef struct {
     const ewi_rows *rows;
     float *matrix; /* at the first of the rows */
     int64_t width;
+    float largest; /* that the matrix can store */
     bool refuse_gaps;
     atomic_bool has_gaps;
     _Atomic int64_t first_bad_tile;
@@ -124,7 +137,8 @@ static bool write_tile(conversion *job, int64_t first, int count) {
         if (!convert(job->rows, &binding->use, first, count, to, job->width)) return false;
     }
     flush_tile(&held, out, count, job->width);
-    if (all_finite(out, count * job->width)) return true;
+    if (all_within(out, count * job->width, job->largest)) return true;
+    if (any_overflows(out, count * job->width, job->largest)) return false;
     job->has_gaps = true;
     return !job->refuse_gaps;
 }
@@ -148,8 +162,14 @@ static ew_status check_row(const conversion *job, int64_t row, ew_error *error) 
             (void)snprintf(expected, sizeof expected, "a list of %d numbers like the first",
                            use->length);
         if (convert(job->rows, use, row, 1, values, 0)) {
-            if (!job->refuse_gaps || all_finite(values, ewi_max(use->length, 1))) continue;
-            (void)snprintf(expected, sizeof expected, "finite, and filling is turned off");
+            int64_t length = ewi_max(use->length, 1);
+            if (any_overflows(values, length, job->largest))
+                (void)snprintf(expected, sizeof expected, "within the range of %s",
+                               ew_dtype_name(ewi_dtype_of(use->precision)));
+            else if (job->refuse_gaps && !all_finite(values, length))
+                (void)snprintf(expected, sizeof expected, "finite, and filling is turned off");
+            else
+                continue;
         }
         return ewi_refuse_cell(ewi_cells_of(job->rows, use->column), row, expected, error);
     }
@@ -159,11 +179,17 @@ static ew_status check_row(const conversion *job, int64_t row, ew_error *error) 
 ew_status ewi_features_write(ewi_sheet *sheet, int32_t builder, const ewi_rows *rows, ew_fill fill,
                              int threads, ew_error *error) {
     ewi_builder *matrix = &sheet->builders[builder];
-    int64_t width = matrix->values.shape[1];
-    conversion job = {sheet, builder,
-                      rows,  (float *)matrix->values.data + sheet->rows * width,
-                      width, fill == EW_FILL_FAIL,
-                      false, rows->count};
+    const ew_array *tail = &matrix->values.tail;
+    int64_t width = tail->shape[1];
+    conversion job = {sheet,
+                      builder,
+                      rows,
+                      (float *)tail->data + (tail->shape[0] - rows->count) * width,
+                      width,
+                      ewi_largest_storable(matrix->precision),
+                      fill == EW_FILL_FAIL,
+                      false,
+                      rows->count};
     int64_t grain = ewi_round_up(ewi_ceil_div(VALUES_PER_PIECE, width), TILE_ROWS);
     ewi_parallel_for(threads, rows->count, grain, write_range, &job);
     matrix->has_gaps |= job.has_gaps;
@@ -178,13 +204,13 @@ typedef struct {
     float filler;
 } element_tally;
 
-static void report_gaps(const ewi_builder *matrix, const element_tally *tallies, const char *owner,
+static void report_gaps(const ew_column *matrix, const element_tally *tallies, const char *owner,
                         const ew_import_options *options) {
     int64_t width = matrix->values.shape[1];
     for (int64_t first = 0, end = 0; first < width; first = end) {
-        ewi_id name = ewi_string_at(&matrix->parts, first);
+        ewi_id name = ewi_string_at(&matrix->strings, first);
         int64_t gaps = 0;
-        for (; end < width && ewi_same_id(name, ewi_string_at(&matrix->parts, end)); end++)
+        for (; end < width && ewi_same_id(name, ewi_string_at(&matrix->strings, end)); end++)
             gaps += tallies[end].gaps;
         char rule[64] = "0";
         if (options->fill == EW_FILL_MEAN)
@@ -198,25 +224,36 @@ static void report_gaps(const ewi_builder *matrix, const element_tally *tallies,
     }
 }
 
-ew_status ewi_features_fill(ewi_builder *matrix, const char *owner,
+static ew_status tally_elements(const ew_array *matrix, element_tally *tallies, ew_error *error) {
+    int64_t width = matrix->shape[1];
+    EWI_PASS(pass, matrix, NULL);
+    while (ewi_pass_next(&pass, error))
+        for (const float *row = pass.in.data, *end = row + pass.count * width; row < end;
+             row += width)
+            for (int64_t at = 0; at < width; at++) {
+                tallies[at].sum += isfinite(row[at]) ? row[at] : 0;
+                tallies[at].gaps += !isfinite(row[at]);
+            }
+    return pass.status;
+}
+
+ew_status ewi_features_fill(const ew_column *matrix, const char *owner,
                             const ew_import_options *options, ew_error *error) {
     if (options->fill == EW_FILL_FAIL)
         return EWI_FAIL(error, EW_INVALID,
                         "%s: added nodes have no features, and filling is turned off", owner);
     int64_t rows = matrix->values.shape[0], width = matrix->values.shape[1];
-    float *start = matrix->values.data, *end = start + rows * width;
     EWI_MEMORY element_tally *tallies = ewi_calloc((size_t)width, sizeof *tallies, error);
     if (!tallies) return EW_NO_MEMORY;
-    for (const float *row = start; row < end; row += width)
-        for (int64_t at = 0; at < width; at++) {
-            tallies[at].sum += isfinite(row[at]) ? row[at] : 0;
-            tallies[at].gaps += !isfinite(row[at]);
-        }
+    EWI_TRY(tally_elements(&matrix->values, tallies, error));
     for (int64_t at = 0; at < width && options->fill == EW_FILL_MEAN; at++)
         tallies[at].filler = (float)(tallies[at].sum / (double)ewi_max(rows - tallies[at].gaps, 1));
-    for (float *row = start; row < end; row += width)
-        for (int64_t at = 0; at < width; at++)
-            row[at] = isfinite(row[at]) ? row[at] : tallies[at].filler;
+    EWI_PASS(pass, &matrix->values, &matrix->values);
+    while (ewi_pass_next(&pass, error))
+        for (float *row = pass.out.data, *end = row + pass.count * width; row < end; row += width)
+            for (int64_t at = 0; at < width; at++)
+                row[at] = isfinite(row[at]) ? row[at] : tallies[at].filler;
+    EWI_TRY(pass.status);
     report_gaps(matrix, tallies, owner, options);
     return EW_OK;
 }

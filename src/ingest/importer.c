@@ -1,14 +1,21 @@
 /* Ids to nodes, and rows to their sheets. All threads look up a batch's ids, and only the rows
  * that need a decision, because an id is new, repeated or missing, are then taken in order. */
+#include "base/limit.h"
 #include "base/parallel.h"
-#include "graph/adjacency.h"
+#include "graph/slabs.h"
 #include "ingest/sheet.h"
 #include "ingest/shortcuts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ROWS_AT_ONCE = 1 << 18, LOOKUP_GRAIN = 16 * EWI_ID_GROUP, OWNER_SIZE = 128 };
+enum {
+    ROWS_AT_ONCE = 1 << 18,
+    SPILLED_AT_ONCE = 4 << 20, /* bytes */
+    LOOKUP_GRAIN = 16 * EWI_ID_GROUP,
+    OWNER_SIZE = 128,
+    GROWING_ROOM = 3, /* a dictionary that doubles is there in both sizes */
+};
 
 typedef struct {
     char *name;
@@ -21,12 +28,12 @@ typedef struct {
 typedef struct {
     char *name;
     int32_t types[2];
-    ew_array ends[2]; /* int32 sources and destinations */
+    ewi_spool ends[2]; /* int32 sources and destinations */
     ewi_sheet sheet;
 } relation;
 
 struct ew_importer {
-    ew_import_options options;
+    ew_import_options options; /* with its own copy of the folder */
     node_type *types;
     relation *relations;
     int32_t num_types, num_relations;
@@ -50,9 +57,15 @@ typedef struct {
 
 ew_status ew_importer_create(const ew_import_options *options, ew_importer **importer,
                              ew_error *error) {
-    *importer = ewi_calloc(1, sizeof **importer, error);
+    ew_import_options own = options ? *options : (ew_import_options){0};
+    *importer = NULL;
+    EWI_TRY(ewi_spill_check(&own.spill, error));
+    EWI_MEMORY char *folder = own.spill.folder ? ewi_strdup(own.spill.folder, error) : NULL;
+    if (folder || !own.spill.folder) *importer = ewi_calloc(1, sizeof **importer, error);
     if (!*importer) return EW_NO_MEMORY;
-    if (options) (*importer)->options = *options;
+    own.spill.folder = folder;
+    folder = NULL;
+    (*importer)->options = own;
     return EW_OK;
 }
 
@@ -86,8 +99,8 @@ static ew_status find_relation(ew_importer *importer, const char *const triple[3
     relation *added = *found = &all[importer->num_relations++];
     *added = (relation){ewi_strdup(triple[1], error), {src, dst}};
     if (!added->name) return EW_NO_MEMORY;
-    EWI_TRY(ewi_vector_create(EW_INT32, 0, &added->ends[0], error));
-    return ewi_vector_create(EW_INT32, 0, &added->ends[1], error);
+    EWI_TRY(ewi_vector_create(EW_INT32, 0, &added->ends[0].tail, error));
+    return ewi_vector_create(EW_INT32, 0, &added->ends[1].tail, error);
 }
 
 static void look_up_group(const node_type *type, ewi_cells cells, int64_t row, int count,
@@ -168,7 +181,7 @@ static ew_status admit_edge(reading *in, int64_t row, bool *admitted, ew_error *
     for (int side = 0; side < 2; side++) {
         int32_t node = in->nodes[side][row];
         if (node < 0) EWI_TRY(ewi_dictionary_add(&in->types[side]->ids, ids[side], &node, error));
-        ew_array *ends = &in->edges->ends[side];
+        ew_array *ends = &in->edges->ends[side].tail;
         ((int32_t *)ends->data)[ends->shape[0]++] = node;
     }
     *admitted = true;
@@ -180,23 +193,23 @@ static ew_status keep_rows(reading *in, int64_t begin, int64_t end, ew_error *er
     ewi_rows run = in->rows;
     run.first += begin;
     run.count = end - begin;
-    return ewi_sheet_append(in->sheet, &run, in->importer->options.fill, in->threads, error);
+    return ewi_sheet_append(in->sheet, &run, &in->importer->options, in->threads, error);
 }
 
 static ew_status take_rows(reading *in, ew_error *error) {
     int64_t count = in->rows.count, run_start = 0;
     if (in->edges) {
-        ew_array *ends = in->edges->ends;
+        ew_array *ends[] = {&in->edges->ends[0].tail, &in->edges->ends[1].tail};
         for (int side = 0; side < 2; side++) {
-            EWI_TRY(ewi_array_reserve(&ends[side], ends[side].shape[0] + count, error));
+            EWI_TRY(ewi_array_reserve(ends[side], ends[side]->shape[0] + count, error));
             node_type *type = in->types[side];
             EWI_TRY(ewi_shortcuts_update(&type->shortcuts, &type->ids, error));
-            in->nodes[side] = (int32_t *)ends[side].data + ends[side].shape[0];
+            in->nodes[side] = (int32_t *)ends[side]->data + ends[side]->shape[0];
         }
         in->any_unknown = false;
         ewi_parallel_for(in->threads, count, LOOKUP_GRAIN, look_up_ends, in);
         if (!in->any_unknown) {
-            ends[1].shape[0] = ends[0].shape[0] += count;
+            ends[1]->shape[0] = ends[0]->shape[0] += count;
             return keep_rows(in, 0, count, error);
         }
     }
@@ -230,22 +243,59 @@ static ew_status check_proceeding(const ew_importer *importer, ew_error *error) 
     return EWI_FAIL(error, EW_INVALID, "the import was stopped");
 }
 
+static int64_t rows_at_once(const reading *in) {
+    const ew_spill *spill = &in->importer->options.spill;
+    int64_t bytes =
+        spill->step_bytes ? ewi_min(spill->step_bytes, SPILLED_AT_ONCE) : SPILLED_AT_ONCE;
+    int64_t fitting = bytes / (ewi_sheet_row_bytes(in->sheet) + 2 * (int64_t)sizeof(int32_t)) + 1;
+    return spill->folder ? ewi_min(fitting, ROWS_AT_ONCE) : ROWS_AT_ONCE;
+}
+
+/* Goes by the rows so far, so that nobody has to find the limit by trial. */
+static ew_status report_needed_limit(const reading *in, ew_error *error) {
+    const ew_table_options *table = &in->rows.table->options;
+    int64_t held = ewi_sheet_text_bytes(in->sheet), done = in->rows.rows_before + in->rows.first;
+    for (int side = 0; side < (in->edges && in->types[0] != in->types[1] ? 2 : 1); side++)
+        if (!in->edges || !in->types[side]->has_table)
+            held += ewi_dictionary_bytes(&in->types[side]->ids);
+    if (!done) return ewi_in_context(EW_NO_MEMORY, error, "%s", table->name);
+    int64_t rows = ewi_max(table->expected_rows, done);
+    double growth = GROWING_ROOM * (double)rows / (double)done - 1;
+    return EWI_FAIL(
+        error, EW_NO_MEMORY,
+        "%s: the memory limit is too small for the ids and texts, which stay in memory: "
+        "%s%" PRId64 " rows need about %" PRId64 " MB",
+        table->name, rows > done ? "" : "the first ", rows,
+        ewi_limit_needed((int64_t)(growth * (double)held) + 2 * (int64_t)SPILLED_AT_ONCE));
+}
+
+static ew_status take_within_limit(reading *in, ew_error *error) {
+    const ew_spill *spill = &in->importer->options.spill;
+    ew_status status = ewi_limit_admit(0, error);
+    if (status == EW_OK) status = take_rows(in, error);
+    for (int side = 0; in->edges && side < 2 && status == EW_OK; side++)
+        status = ewi_spool_flush(&in->edges->ends[side], spill, error);
+    return status == EW_NO_MEMORY && spill->memory_limit ? report_needed_limit(in, error) : status;
+}
+
 static ew_status read_table(reading *in, ew_table *table, const ew_use *uses, int32_t count,
                             ew_error *error) {
     const char *name = table->options.name;
     EWI_TRY(ewi_in_context(find_id_columns(in, uses, count, error), error, "%s", name));
-    EWI_TRY(
-        ewi_in_context(ewi_sheet_bind(in->sheet, table, uses, count, error), error, "%s", name));
+    EWI_TRY(ewi_in_context(
+        ewi_sheet_bind(in->sheet, table, uses, count, &in->importer->options.spill, error), error,
+        "%s", name));
     in->threads = ew_get_num_threads();
+    int64_t step = rows_at_once(in);
     for (int64_t rows_before = 0;;) {
         EWI_SCOPED(ewi_batch_release) struct ArrowArray batch = {0};
         EWI_TRY(ewi_table_next(table, &batch, error));
         if (!batch.release) break;
-        for (int64_t first = 0; first < batch.length; first += ROWS_AT_ONCE) {
+        for (int64_t first = 0; first < batch.length; first += step) {
             EWI_TRY(check_proceeding(in->importer, error));
-            in->rows = (ewi_rows){table, &batch, first, ewi_min(batch.length - first, ROWS_AT_ONCE),
-                                  rows_before};
-            EWI_TRY(take_rows(in, error));
+            in->rows =
+                (ewi_rows){table, &batch, first, ewi_min(batch.length - first, step), rows_before};
+            EWI_TRY(take_within_limit(in, error));
         }
         rows_before += batch.length;
     }
@@ -265,6 +315,7 @@ static ew_status begin_step(ew_importer *importer, ew_error *error) {
 
 ew_status ew_importer_add_nodes(ew_importer *importer, const char *type, ew_table *table,
                                 const ew_use *uses, int32_t count, ew_error *error) {
+    EWI_WITHIN_LIMIT(importer->options.spill.memory_limit);
     int32_t place;
     EWI_TRY(begin_step(importer, error));
     EWI_TRY(find_type(importer, type, &place, error));
@@ -279,6 +330,7 @@ ew_status ew_importer_add_nodes(ew_importer *importer, const char *type, ew_tabl
 
 ew_status ew_importer_add_edges(ew_importer *importer, const char *const triple[3], ew_table *table,
                                 const ew_use *uses, int32_t count, ew_error *error) {
+    EWI_WITHIN_LIMIT(importer->options.spill.memory_limit);
     reading in = {importer};
     EWI_TRY(begin_step(importer, error));
     EWI_TRY(find_relation(importer, triple, &in.edges, error));
@@ -288,8 +340,9 @@ ew_status ew_importer_add_edges(ew_importer *importer, const char *const triple[
         if (!nodes->has_edges) EWI_TRY(ewi_dictionary_settle(&nodes->ids, error));
         nodes->has_edges = true;
         /* Only a guess, so a failure means nothing yet. */
-        ewi_array_reserve(&in.edges->ends[side], in.sheet->rows + table->options.expected_rows,
-                          NULL);
+        if (!importer->options.spill.folder)
+            ewi_array_reserve(&in.edges->ends[side].tail,
+                              in.sheet->rows + table->options.expected_rows, NULL);
     }
     return read_table(&in, table, uses, count, error);
 }
@@ -313,11 +366,14 @@ static ew_status finish_relation(relation *edges, const ew_import_options *optio
                                  ew_error *error) {
     EWI_SCOPED(ewi_adjacency_release_at) ew_adjacency *adjacency = NULL;
     const int32_t *types = edges->types;
-    EWI_TRY(ew_adjacency_from_coo(&edges->ends[0], &edges->ends[1],
-                                  graph->node_sets[types[0]].count,
-                                  graph->node_sets[types[1]].count, &adjacency, error));
-    ew_array_release(&edges->ends[0]);
-    ew_array_release(&edges->ends[1]);
+    EWI_SCOPED_ARRAY(src);
+    EWI_SCOPED_ARRAY(dst);
+    EWI_TRY(ewi_spool_finish(&edges->ends[0], &src, error));
+    EWI_TRY(ewi_spool_finish(&edges->ends[1], &dst, error));
+    EWI_TRY(ewi_adjacency_from_ends(&options->spill, &src, &dst, graph->node_sets[types[0]].count,
+                                    graph->node_sets[types[1]].count, &adjacency, error));
+    ew_array_release(&src);
+    ew_array_release(&dst);
     EWI_TRY(ew_graph_add_relation(graph, types[0], edges->name, types[1], adjacency, error));
     char owner[OWNER_SIZE];
     (void)snprintf(owner, sizeof owner, "relation '%s'", edges->name);
@@ -326,6 +382,7 @@ static ew_status finish_relation(relation *edges, const ew_import_options *optio
 }
 
 ew_status ew_importer_finish_nodes(ew_importer *importer, const ew_graph **nodes, ew_error *error) {
+    EWI_WITHIN_LIMIT(importer->options.spill.memory_limit);
     EWI_TRY(begin_step(importer, error));
     for (int32_t at = importer->graph.num_node_sets; at < importer->num_types; at++)
         EWI_TRY(finish_nodes(&importer->types[at], &importer->options, &importer->graph, error));
@@ -335,10 +392,13 @@ ew_status ew_importer_finish_nodes(ew_importer *importer, const ew_graph **nodes
 }
 
 ew_status ew_importer_finish(ew_importer *importer, ew_graph *graph, ew_error *error) {
+    EWI_WITHIN_LIMIT(importer->options.spill.memory_limit);
     const ew_graph *nodes;
     *graph = (ew_graph){0};
     EWI_TRY(ew_importer_finish_nodes(importer, &nodes, error));
     importer->spent = true;
+    for (int32_t at = 0; at < importer->num_types; at++)
+        ewi_shortcuts_release(&importer->types[at].shortcuts);
     for (int32_t at = 0; at < importer->num_relations; at++) {
         EWI_TRY(check_proceeding(importer, error));
         EWI_TRY(
@@ -360,11 +420,12 @@ void ew_importer_release(ew_importer *importer) {
     for (int32_t at = 0; at < importer->num_relations; at++) {
         relation *edges = &importer->relations[at];
         free(edges->name);
-        ew_array_release(&edges->ends[0]);
-        ew_array_release(&edges->ends[1]);
+        ewi_spool_release(&edges->ends[0]);
+        ewi_spool_release(&edges->ends[1]);
         ewi_sheet_release(&edges->sheet);
     }
     ew_graph_release(&importer->graph);
+    free((char *)importer->options.spill.folder);
     free(importer->types);
     free(importer->relations);
     free(importer);

@@ -1,6 +1,6 @@
 /* A column to classes. All decisions are made on its distinct spellings, not on its rows. */
-#include "edgewise/ingest.h"
 #include "graph/columns.h"
+#include "ingest/sheet.h"
 #include "ingest/text.h"
 
 #include <math.h>
@@ -36,18 +36,23 @@ static ewi_id value_at(const ew_column *column, int64_t row, char room[EWI_SPELL
     return ewi_cell_spelled(ewi_cell_at((ewi_cells){&field, &array}, row, room), room);
 }
 
-static ew_status intern_rows(const ew_column *column, interned *values, ew_error *error) {
-    int64_t rows = column->values.shape[0];
-    EWI_TRY(ewi_vector_create(EW_INT64, rows, &values->codes, error));
+static ew_status intern_rows(const ew_column *column, const ew_spill *spill, interned *values,
+                             ew_error *error) {
+    EWI_TRY(ewi_spillable_vector(spill, EW_INT64, column->values.shape[0], &values->codes, error));
     EWI_TRY(ewi_dictionary_create(&values->distinct, error));
-    for (int64_t row = 0; row < rows; row++) {
-        char room[EWI_SPELLING_SIZE];
-        ewi_id value = value_at(column, row, room);
-        int32_t code = -1;
-        if (!ewi_id_missing(value))
-            EWI_TRY(ewi_dictionary_add(&values->distinct, value, &code, error));
-        ((int64_t *)values->codes.data)[row] = code;
+    EWI_PASS(pass, &column->values, &values->codes);
+    while (ewi_pass_next(&pass, error)) {
+        ew_column piece = {column->name, column->kind, pass.in, column->strings};
+        for (int64_t row = 0; row < pass.count; row++) {
+            char room[EWI_SPELLING_SIZE];
+            ewi_id value = value_at(&piece, row, room);
+            int32_t code = -1;
+            if (!ewi_id_missing(value))
+                EWI_TRY(ewi_dictionary_add(&values->distinct, value, &code, error));
+            ((int64_t *)pass.out.data)[row] = code;
+        }
     }
+    EWI_TRY(pass.status);
     return ewi_dictionary_spell(&values->distinct, error);
 }
 
@@ -86,7 +91,7 @@ static ew_status number_classes(interned *values, bool numeric, ew_strings *name
     EWI_SCOPED_ARRAY(classes);
     if (!sorted) return EW_NO_MEMORY;
     EWI_TRY(ewi_vector_filled(EW_INT64, distinct + 1, -1, &classes, error));
-    int64_t *class_of = (int64_t *)classes.data + 1, *codes = values->codes.data;
+    int64_t *class_of = (int64_t *)classes.data + 1;
     for (int64_t code = 0; code < distinct; code++) {
         ewi_id name = ewi_id_of(&values->distinct, code);
         int64_t whole = 0;
@@ -101,13 +106,15 @@ static ew_status number_classes(interned *values, bool numeric, ew_strings *name
             EWI_TRY(ewi_strings_append(names, sorted[at].name, error));
         class_of[sorted[at].code] = ew_strings_count(names) - 1;
     }
-    for (int64_t row = 0; row < values->codes.shape[0]; row++)
-        codes[row] = class_of[codes[row]];
-    return EW_OK;
+    EWI_PASS(pass, &values->codes, &values->codes);
+    while (ewi_pass_next(&pass, error))
+        for (int64_t *code = pass.out.data, *end = code + pass.count; code < end; code++)
+            *code = class_of[*code];
+    return pass.status;
 }
 
-ew_status ew_column_to_label(const ew_column *column, const char *name, ew_columns *columns,
-                             ew_error *error) {
+ew_status ewi_column_to_label(const ew_column *column, const char *name, const ew_spill *spill,
+                              ew_columns *columns, ew_error *error) {
     const ew_array *given = &column->values;
     EWI_TRY(ewi_column_check_shape(column, given->shape[0], error));
     if (column->kind == EW_TIME || given->dtype == EW_BFLOAT16 || ew_array_width(given) != 1)
@@ -115,7 +122,7 @@ ew_status ew_column_to_label(const ew_column *column, const char *name, ew_colum
                         column->name);
     EWI_TRY(ewi_column_verify(column, error));
     EWI_SCOPED(release_interned) interned values = {0};
-    EWI_TRY(intern_rows(column, &values, error));
+    EWI_TRY(intern_rows(column, spill, &values, error));
 
     int64_t distinct = ewi_dictionary_count(&values.distinct), whole;
     EWI_MEMORY double *reals = ewi_calloc((size_t)distinct, sizeof *reals, error);
@@ -131,11 +138,19 @@ ew_status ew_column_to_label(const ew_column *column, const char *name, ew_colum
         return ew_columns_set(columns, &(ew_column){name, EW_CATEGORY, values.codes, names}, error);
     }
     EWI_SCOPED_ARRAY(targets);
-    EWI_TRY(ewi_vector_create(EW_FLOAT32, given->shape[0], &targets, error));
-    for (int64_t row = 0; row < given->shape[0]; row++) {
-        int64_t code = ((const int64_t *)values.codes.data)[row];
-        float target = code < 0 ? NAN : (float)reals[code];
-        ((float *)targets.data)[row] = isfinite(target) ? target : NAN;
-    }
+    EWI_TRY(ewi_spillable_vector(spill, EW_FLOAT32, given->shape[0], &targets, error));
+    EWI_PASS(pass, &values.codes, &targets);
+    while (ewi_pass_next(&pass, error))
+        for (int64_t row = 0; row < pass.count; row++) {
+            int64_t code = ((const int64_t *)pass.in.data)[row];
+            float target = code < 0 ? NAN : (float)reals[code];
+            ((float *)pass.out.data)[row] = isfinite(target) ? target : NAN;
+        }
+    EWI_TRY(pass.status);
     return ew_columns_set(columns, &(ew_column){name, EW_NUMBERS, targets}, error);
+}
+
+ew_status ew_column_to_label(const ew_column *column, const char *name, ew_columns *columns,
+                             ew_error *error) {
+    return ewi_column_to_label(column, name, &(ew_spill){0}, columns, error);
 }

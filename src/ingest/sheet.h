@@ -2,13 +2,15 @@
 #ifndef EWI_SHEET_H
 #define EWI_SHEET_H
 
+#include "base/spill.h"
 #include "ingest/table.h"
 
 /* A column of the graph that grows. All features of one matrix share one. */
 typedef struct {
     char *name;
     ew_role role;
-    ew_array values;
+    ew_precision precision; /* of a matrix, once it is finished */
+    ewi_spool values;
     ew_dictionary spellings; /* what `values` index; absent while they stand for themselves */
     ew_strings parts;        /* of a matrix: the name of each element */
     bool has_gaps;           /* of a matrix: some value is not finite */
@@ -29,10 +31,14 @@ typedef struct {
 
 /* Prepares for the rows of a table. The first table decides the columns. */
 ew_status ewi_sheet_bind(ewi_sheet *sheet, const ew_table *table, const ew_use *uses, int32_t count,
-                         ew_error *error);
+                         const ew_spill *spill, ew_error *error);
 
-ew_status ewi_sheet_append(ewi_sheet *sheet, const ewi_rows *rows, ew_fill fill, int threads,
-                           ew_error *error);
+ew_status ewi_sheet_append(ewi_sheet *sheet, const ewi_rows *rows, const ew_import_options *options,
+                           int threads, ew_error *error);
+
+/* The bytes that a row adds, and those of the distinct texts, which stay in memory. */
+int64_t ewi_sheet_row_bytes(const ewi_sheet *sheet);
+int64_t ewi_sheet_text_bytes(const ewi_sheet *sheet);
 
 /* Makes the columns, with missing values up to `rows`. `owner` names them in notes. */
 ew_status ewi_sheet_finish(ewi_sheet *sheet, int64_t rows, const char *owner,
@@ -40,13 +46,17 @@ ew_status ewi_sheet_finish(ewi_sheet *sheet, int64_t rows, const char *owner,
 
 void ewi_sheet_release(ewi_sheet *sheet);
 
-/* Writes the rows after the last of a matrix, which has room for them. */
+/* Writes the last rows of a matrix. */
 ew_status ewi_features_write(ewi_sheet *sheet, int32_t builder, const ewi_rows *rows, ew_fill fill,
                              int threads, ew_error *error);
 
 /* Replaces the values that are not finite, and reports them. */
-ew_status ewi_features_fill(ewi_builder *matrix, const char *owner,
+ew_status ewi_features_fill(const ew_column *matrix, const char *owner,
                             const ew_import_options *options, ew_error *error);
+
+/* ew_column_to_label, with a result that may be spilled. */
+ew_status ewi_column_to_label(const ew_column *column, const char *name, const ew_spill *spill,
+                              ew_columns *columns, ew_error *error);
 
 __attribute__((format(printf, 2, 3))) void ewi_note(const ew_import_options *options,
                                                     const char *format, ...);

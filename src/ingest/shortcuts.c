@@ -3,6 +3,8 @@
  * or has 4 to 12 bytes. Other ids are told apart by 88 bits of hash. */
 #include "ingest/shortcuts.h"
 
+#include "base/limit.h"
+
 enum {
     WAYS = 4,
     IDS_PER_BUCKET = 2,
@@ -77,6 +79,8 @@ ew_status ewi_shortcuts_update(ewi_shortcuts *shortcuts, const ew_dictionary *di
     ew_array_release(&shortcuts->buckets);
     *shortcuts = (ewi_shortcuts){.count = count, .holds_text = holds_text};
     int64_t shape[] = {count / IDS_PER_BUCKET, sizeof(bucket)};
+    /* They are only a help, so under a limit they leave as much again for what is needed. */
+    if (2 * shape[0] * shape[1] > ewi_limit_room()) return EW_OK;
     EWI_TRY(ew_array_create(EW_UINT8, 2, shape, &shortcuts->buckets, error));
     memset(shortcuts->buckets.data, 0, ew_array_bytes(&shortcuts->buckets));
     for (int64_t first = 0; first < count; first += EWI_ID_GROUP)

@@ -9,6 +9,7 @@
 enum {
     SURVEYED_VALUES = 1000,     /* of each column, if the batches at hand have so many */
     MOST_HELD_CELLS = 32 << 20, /* while waiting for a column's first value */
+    CELLS_IN_ROUND = 2 << 20,   /* of a survey by rows, which stops only after a whole round */
 };
 
 static ew_status report_stream(ew_table *table, int code, ew_error *error) {
@@ -91,6 +92,8 @@ static ew_status read_batch(ew_table *table, struct ArrowArray *batch, ew_error 
 }
 
 ew_status ewi_table_next(ew_table *table, struct ArrowArray *batch, ew_error *error) {
+    if (table->options.survey_only)
+        return EWI_FAIL(error, EW_INVALID, "%s was opened only for a survey", table->options.name);
     if (table->held_taken == table->held_count) return read_batch(table, batch, error);
     *batch = table->held[table->held_taken++];
     return EW_OK;
@@ -163,6 +166,40 @@ static ew_status hold_batch(ew_table *table, ew_error *error) {
     return EW_OK;
 }
 
+static bool awaits_first_value(const ew_table *table, const ew_survey *columns) {
+    for (int32_t column = 0; column < ew_table_width(table); column++)
+        if (!values_seen(&columns[column]) && !columns[column].numeric &&
+            table->fields[column].type.layout > EWI_NULLS)
+            return true;
+    return false;
+}
+
+/* False if more rows would change nothing, or the survey has seen enough by the end of a round. */
+static bool survey_rows(const ewi_rows *rows, bool ends_round, ew_survey *columns) {
+    int64_t width = ew_table_width(rows->table), fewest = SURVEYED_VALUES;
+    int64_t total = rows->rows_before + rows->first + rows->count;
+    for (int32_t column = 0; column < width; column++) {
+        survey_column(rows, column, &columns[column]);
+        fewest = ewi_min(fewest, values_seen(&columns[column]));
+    }
+    if (fewest == SURVEYED_VALUES || !ends_round) return fewest < SURVEYED_VALUES;
+    return total * width < MOST_HELD_CELLS &&
+           (total < SURVEYED_VALUES || awaits_first_value(rows->table, columns));
+}
+
+static bool survey_batch(const ew_table *table, const struct ArrowArray *batch, int64_t rows_before,
+                         ew_survey *columns) {
+    ewi_rows rows = {table, batch, 0, batch->length, rows_before};
+    if (!table->options.survey_by_rows) return survey_rows(&rows, true, columns);
+    int64_t round = ewi_max(CELLS_IN_ROUND / ewi_max(ew_table_width(table), 1), SURVEYED_VALUES);
+    for (; rows.first < batch->length; rows.first += rows.count) {
+        int64_t left = round - (rows_before + rows.first) % round;
+        rows.count = ewi_min(left, batch->length - rows.first);
+        if (!survey_rows(&rows, rows.count == left, columns)) return false;
+    }
+    return true;
+}
+
 ew_status ew_table_survey(ew_table *table, ew_survey *columns, ew_error *error) {
     int32_t width = ew_table_width(table);
     for (int32_t column = 0; column < width; column++) {
@@ -171,18 +208,13 @@ ew_status ew_table_survey(ew_table *table, ew_survey *columns, ew_error *error) 
                                       ewi_is_textual(field->type), ewi_is_numeric(field->type)};
     }
     bool waiting = true;
-    for (int64_t next = table->held_taken, rows = 0; waiting && rows * width < MOST_HELD_CELLS;) {
+    for (int64_t next = table->held_taken, rows = 0; waiting;) {
         if (next == table->held_count) EWI_TRY(hold_batch(table, error));
         if (next == table->held_count) break;
         const struct ArrowArray *batch = &table->held[next++];
+        waiting = survey_batch(table, batch, rows, columns);
         rows += batch->length;
-        waiting = rows < SURVEYED_VALUES;
-        for (int32_t column = 0; column < width; column++) {
-            ew_survey *survey = &columns[column];
-            survey_column(&(ewi_rows){table, batch, 0, batch->length}, column, survey);
-            waiting |= !values_seen(survey) && !survey->numeric &&
-                       table->fields[column].type.layout > EWI_NULLS;
-        }
+        if (table->options.survey_only) ewi_batch_release(&table->held[table->held_taken++]);
     }
     return EW_OK;
 }

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/spill.h"
 #include "graph/columns.h"
 #include "store/format.h"
 
@@ -11,6 +12,7 @@ struct ew_store_writer {
     int64_t end; /* of the last array */
     ew_array catalogue;
     uint64_t node_counts; /* a hash of those written */
+    bool uses_up_edges;
     ew_error *error;
 };
 
@@ -41,19 +43,25 @@ static ew_status put_name(ew_store_writer *out, const char *name) {
     return put_bytes(out, name, strlen(name) + 1);
 }
 
-enum { PIECE = 16 << 20 };
+enum { PIECE = 16 << 20, SPILLED_PIECE = 4 << 20 };
 
 /* Piece by piece, so that an array larger than memory is read once. */
-static ew_status put_content(ew_store_writer *out, const char *data, int64_t size,
+static ew_status put_content(ew_store_writer *out, const ew_array *array, bool uses_up,
                              uint64_t *checksum) {
+    int64_t size = (int64_t)ew_array_bytes(array),
+            most = ewi_is_spilled(array) ? SPILLED_PIECE : PIECE;
+    ew_array bytes = {array->data, array->buffer, EW_UINT8, 1, {size}};
+    EWI_SCOPED_ARRAY(loaded);
     bool paged = ewi_is_paged(size);
     int64_t offset = ewi_round_up(out->end, paged ? EWI_PAGE : EWI_STORE_ALIGNMENT);
     out->end = paged ? ewi_round_up(offset + size, EWI_STORE_ALIGNMENT) : offset + size;
     for (int64_t at = 0, piece; at < size; at += piece) {
         uint64_t hashes[PIECE / EWI_PAGE];
-        piece = paged ? ewi_min(size - at, PIECE - (offset + at) % PIECE) : size;
-        *checksum += ewi_hash_pages(data + at, piece, at / EWI_PAGE, hashes);
-        EWI_TRY(ewi_draft_write(&out->draft, offset + at, data + at, (size_t)piece, out->error));
+        piece = paged ? ewi_min(size - at, most - (offset + at) % most) : size;
+        EWI_TRY(ewi_rows_load(&bytes, at, piece, &loaded, out->error));
+        if (uses_up) ewi_rows_discard(&bytes, at, piece);
+        *checksum += ewi_hash_pages(loaded.data, piece, at / EWI_PAGE, hashes);
+        EWI_TRY(ewi_draft_write(&out->draft, offset + at, loaded.data, (size_t)piece, out->error));
         size_t listed = paged ? (size_t)ewi_ceil_div(piece, EWI_PAGE) * sizeof *hashes : 0;
         EWI_TRY(ewi_draft_write(&out->draft, out->end, hashes, listed, out->error));
         out->end += (int64_t)listed;
@@ -61,12 +69,12 @@ static ew_status put_content(ew_store_writer *out, const char *data, int64_t siz
     return EW_OK;
 }
 
-static ew_status put_array(ew_store_writer *out, const ew_array *array) {
+static ew_status put_array(ew_store_writer *out, const ew_array *array, bool uses_up) {
     if (!ewi_present(array)) return put_number(out, EWI_ABSENT_ARRAY);
     /* Damage in the store that it came from must not get a fresh checksum. */
     EWI_TRY(ew_array_check(array, out->error));
     uint64_t checksum = 0;
-    EWI_TRY(put_content(out, array->data, (int64_t)ew_array_bytes(array), &checksum));
+    EWI_TRY(put_content(out, array, uses_up, &checksum));
     EWI_TRY(put_number(out, array->dtype));
     EWI_TRY(put_number(out, array->ndim));
     EWI_TRY(put_bytes(out, array->shape, (size_t)array->ndim * sizeof *array->shape));
@@ -74,8 +82,8 @@ static ew_status put_array(ew_store_writer *out, const ew_array *array) {
 }
 
 static ew_status put_strings(ew_store_writer *out, const ew_strings *strings) {
-    EWI_TRY(put_array(out, &strings->offsets));
-    return put_array(out, &strings->bytes);
+    EWI_TRY(put_array(out, &strings->offsets, false));
+    return put_array(out, &strings->bytes, false);
 }
 
 static ew_status put_columns(ew_store_writer *out, const ew_columns *columns) {
@@ -85,7 +93,7 @@ static ew_status put_columns(ew_store_writer *out, const ew_columns *columns) {
         EWI_TRY(ewi_column_verify(column, out->error));
         EWI_TRY(put_name(out, column->name));
         EWI_TRY(put_number(out, column->kind));
-        EWI_TRY(put_array(out, &column->values));
+        EWI_TRY(put_array(out, &column->values, false));
         EWI_TRY(put_strings(out, &column->strings));
     }
     return EW_OK;
@@ -94,9 +102,9 @@ static ew_status put_columns(ew_store_writer *out, const ew_columns *columns) {
 static ew_status put_node_set(ew_store_writer *out, const ew_node_set *nodes) {
     EWI_TRY(put_name(out, nodes->name));
     EWI_TRY(put_number(out, nodes->count));
-    EWI_TRY(put_array(out, &nodes->ids.numbers));
+    EWI_TRY(put_array(out, &nodes->ids.numbers, false));
     EWI_TRY(put_strings(out, &nodes->ids.text));
-    EWI_TRY(put_array(out, &nodes->ids.slots));
+    EWI_TRY(put_array(out, &nodes->ids.slots, false));
     EWI_TRY(put_number(out, nodes->ids.direct));
     EWI_TRY(put_number(out, nodes->ids.base));
     return put_columns(out, &nodes->columns);
@@ -109,9 +117,9 @@ static ew_status put_relation(ew_store_writer *out, const ew_relation *relation)
     EWI_TRY(put_number(out, relation->src_type));
     EWI_TRY(put_number(out, relation->dst_type));
     EWI_TRY(put_number(out, relation->reverse));
-    EWI_TRY(put_array(out, &csc->offsets));
-    EWI_TRY(put_array(out, &csc->indices));
-    EWI_TRY(put_array(out, &csc->edge_ids));
+    EWI_TRY(put_array(out, &csc->offsets, false));
+    EWI_TRY(put_array(out, &csc->indices, out->uses_up_edges));
+    EWI_TRY(put_array(out, &csc->edge_ids, out->uses_up_edges));
     return put_columns(out, &relation->columns);
 }
 
@@ -185,6 +193,12 @@ ew_status ew_store_finish(ew_store_writer *writer, const ew_graph *graph, ew_err
         return EWI_FAIL(error, EW_INVALID, "the store was begun with other nodes");
     EWI_TRY(put_rest(writer, graph));
     return finish(writer);
+}
+
+ew_status ew_store_finish_using_up(ew_store_writer *writer, const ew_graph *graph,
+                                   ew_error *error) {
+    writer->uses_up_edges = true;
+    return ew_store_finish(writer, graph, error);
 }
 
 ew_status ew_store_save(const ew_graph *graph, const char *path, ew_error *error) {

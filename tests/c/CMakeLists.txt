@@ -9,6 +9,7 @@ foreach(source IN LISTS tests)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_link_options(test_nebula PRIVATE -Wl,--wrap=calloc,--wrap=posix_memalign)
+target_link_options(test_spill PRIVATE -Wl,--wrap=pwrite)
 
 # Only clang can link the fuzzer. Here its source is kept in order.
 add_library(fuzz_nebula OBJECT fuzz/nebula.c)

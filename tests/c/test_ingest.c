@@ -1,5 +1,6 @@
 /* The importer on streams of text columns that are made by hand. */
 #include "edgewise/ingest.h"
+#include "ingest/halves.h"
 #include "ingest/text.h"
 
 #include <setjmp.h>
@@ -115,12 +116,13 @@ static ew_status import(ew_import_options options, ew_graph *graph, ew_error *er
         assert_memory_equal((array).data, expected, sizeof expected);                              \
     } while (0)
 
-static void builds_a_graph_and_completes_it(void **state) {
-    (void)state;
+static void check_graph(ew_spill spill) {
     EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
-    assert_int_equal(import((ew_import_options){.unknown_nodes = EW_UNKNOWN_ADD}, &graph, NULL),
-                     EW_OK);
-    assert_int_equal(ew_graph_make_undirected(&graph, &(ew_undirected_options){0}, NULL), EW_OK);
+    assert_int_equal(
+        import((ew_import_options){.unknown_nodes = EW_UNKNOWN_ADD, .spill = spill}, &graph, NULL),
+        EW_OK);
+    assert_int_equal(
+        ew_graph_make_undirected(&graph, &(ew_undirected_options){.spill = spill}, NULL), EW_OK);
     assert_holds(graph.node_sets->columns.items[0].values, float, 30, 35, 40, 35);
     assert_holds(graph.node_sets->columns.items[1].values, int64_t, 1, -1, 0, -1);
     const ew_csc *csc = ew_adjacency_csc(graph.relations->adjacency);
@@ -128,6 +130,27 @@ static void builds_a_graph_and_completes_it(void **state) {
     assert_holds(csc->indices, int32_t, 1, 0, 2, 1, 3, 2);
     assert_holds(csc->edge_ids, int32_t, 3, 0, 2, 4, 5, 1);
     assert_holds(graph.relations->columns.items[0].values, float, 1.5F, 2, 3, 1.5F, 3, 2);
+}
+
+static void builds_a_graph_and_completes_it(void **state) {
+    (void)state;
+    check_graph((ew_spill){0});
+    check_graph((ew_spill){".", .memory_limit = INT64_C(1) << 40, .step_bytes = 1});
+}
+
+static void features_are_rounded_to_even(void **state) {
+    (void)state;
+    const float values[] = {-1, 1 + 0x1p-11F, 1 + 0x3p-11F, 1 + 0x3p-8F, 0x3p-25F, 65519};
+    ew_array halves = {(float *)values, NULL, EW_FLOAT32, 1, {EWI_COUNT_OF(values)}},
+             brains = halves;
+    assert_int_equal(ewi_round_features(&(ew_spill){0}, EW_AS_FLOAT16, &halves, NULL), EW_OK);
+    assert_int_equal(
+        ewi_round_features(&(ew_spill){".", .step_bytes = 4}, EW_AS_BFLOAT16, &brains, NULL),
+        EW_OK);
+    assert_holds(halves, uint16_t, 0xBC00, 0x3C00, 0x3C02, 0x3C0C, 2, 0x7BFF);
+    assert_holds(brains, uint16_t, 0xBF80, 0x3F80, 0x3F80, 0x3F82, 0x33C0, 0x4780);
+    ew_array_release(&halves);
+    ew_array_release(&brains);
 }
 
 static bool never(void *context) {
@@ -178,6 +201,7 @@ static void random_text_parses_as_strtod_does(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(builds_a_graph_and_completes_it),
+        cmocka_unit_test(features_are_rounded_to_even),
         cmocka_unit_test(a_failure_is_named_and_leaks_nothing),
         cmocka_unit_test(random_text_parses_as_strtod_does),
     };

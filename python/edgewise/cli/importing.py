@@ -14,6 +14,7 @@ from edgewise.tables.importing import Imported, import_tables
 from edgewise.tables.options import (
     Decimal,
     Encoding,
+    FeatureDtype,
     Fill,
     NaLabel,
     Options,
@@ -33,6 +34,7 @@ _NOT_TABLE_OPTIONS = (
     "remote",
     "columns",
 )
+_SIZE_OPTIONS = ("memory_limit", "scratch", "feature_dtype")
 _LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore", "columns")
 
 
@@ -66,6 +68,10 @@ def _policy(help: str) -> Any:
 
 def _format(help: str, *flags: str) -> Any:
     return typer.Option(*flags, help=help, rich_help_panel="Text files", show_default=False)
+
+
+def _size(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Large graphs")
 
 
 def _of_graph_learn(help: str) -> Any:
@@ -120,6 +126,13 @@ def import_(
     unknown_nodes: Annotated[UnknownNodes, _policy("For an edge to an unlisted node.")] = "error",
     fill: Annotated[Fill, _policy("For a missing or infinite feature value.")] = "mean",
     na_label: Annotated[NaLabel, _policy("What NA or -1 means among classes.")] = "error",
+    memory_limit: Annotated[
+        str | None, _size("Spill to disk to stay within 1G, 512MB...", "SIZE")
+    ] = None,
+    scratch: Annotated[
+        Path | None, _size("Where to spill; beside the store unless given.", "FOLDER")
+    ] = None,
+    feature_dtype: Annotated[FeatureDtype, _size("How x is stored.")] = "float32",
     delimiter: Annotated[str | None, _format("One character, or \\t.")] = None,
     quotes: Annotated[bool, _format('Whether " encloses values.', "--quotes/--no-quotes")] = True,
     header: Annotated[
@@ -150,10 +163,13 @@ def import_(
     if not nodes and not edges:
         raise ValueError("give the tables with --nodes and --edges, or a database with --from")
     node_files, edge_files = _by_type(nodes, "TYPE"), _by_type(edges, "SRC:RELATION:DST")
-    has_no_options = options == Options(undirected=undirected)
+    sizes = {name: given[name] for name in _SIZE_OPTIONS}
+    has_no_options = options == Options(undirected=undirected, **sizes)
     if attr_types and not has_no_options:
         raise ValueError("--attr-types is for Graph-Learn's files, which take no table option")
     if attr_types or (has_no_options and are_graph_learns(node_files, edge_files)):
+        if options != Options(undirected=undirected):
+            raise ValueError("Graph-Learn's files take no --memory-limit or --feature-dtype")
         graph = read_graph(node_files, edge_files, attr_types or [], attr_delimiter, undirected)
         graph.save(store)
         note = "read as Graph-Learn's files, whose attributes are text unless --attr-types says"

@@ -20,6 +20,7 @@ from edgewise.databases.source import EdgeTable, NodeTable, Schema, Source
 from edgewise.databases.staging import Stage, Staged
 from edgewise.drafts import workspace_beside
 from edgewise.progress import Display
+from edgewise.tables.budget import budget_of
 from edgewise.tables.importing import Imported, Prepared, import_tables
 from edgewise.tables.options import Names, Options
 from edgewise.tables.roles import Plan, find_roles
@@ -48,14 +49,17 @@ def take_snapshot(
             raise ValueError(f"--{name.replace('_', '-')} is for files, not for a database")
     if options.unknown_nodes == "add":
         raise ValueError("a snapshot adds no nodes: an edge to an unknown one is counted, and left")
+    if remote and options.feature_dtype != "float32":
+        raise ValueError("--feature-dtype is for stored features, and --remote stores none")
     _core.store_check_target(os.fsencode(store))
     with (
         source,
         workspace_beside(store) as workspace,
         plain_duckdb_errors(f"cannot write {store}"),
-        connect(workspace / "spill") as database,
+        budget_of(options, store) as budget,
+        connect(workspace / "spill", budget) as database,
     ):
-        job = _Snapshot(source, Stage(database), remote, options, display)
+        job = _Snapshot(source, Stage(database, budget), remote, options, display)
         job.read(choose(source.schema(), *chosen, job.notes))
         display.stage("Building the store")
         nodes = {key[0]: stream for key, stream in job.streams.items() if len(key) == 1}

@@ -143,7 +143,7 @@ class Source(abc.ABC):
             node_features: The only columns of `x`: what `from_tables` calls `features`.
             cache_size, deleted: As for `edgewise.open`.
             progress: Shows it, on a terminal.
-            options: Those of `from_tables`, such as `label`, `fill` and `undirected`.
+            options: Those of `from_tables`, such as `label`, `undirected` and `memory_limit`.
         """
         from edgewise.databases import remote
         from edgewise.databases.snapshot import take_snapshot

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
+from edgewise.tables.budget import Budget
 from edgewise.tables.sources import Stream
 
 if TYPE_CHECKING:
@@ -21,14 +22,16 @@ class Staged(NamedTuple):
 
 
 class Stage:
-    def __init__(self, database: DuckDBPyConnection):
-        self._database = database
+    def __init__(self, database: DuckDBPyConnection, budget: Budget | None):
+        self._database, self._budget = database, budget
         self._numbers = itertools.count()
 
     def add(self, chunks: Iterable[pa.Table]) -> Staged:
         """There is at least one chunk."""
         table, length = f"staged_{next(self._numbers)}", 0
         for rows in chunks:
+            if self._budget:
+                self._budget.room(purpose="to read from the database")
             names = [f"c{n}" for n in range(rows.num_columns)]
             self._database.register("chunk", rows.rename_columns(names))
             self._database.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM chunk LIMIT 0")
@@ -42,6 +45,10 @@ class Stage:
         own = ", ".join(f"c{n}" for n in range(len(staged.columns)))
         order = f"ORDER BY {', '.join(f'c{n}' for n in range(sort_keys))}" * (sort_keys > 0)
         rows = self._database.sql(f"SELECT {own} FROM {staged.table} WHERE {where} {order}")
+        if self._budget and order:  # a table is read in small batches, and a sort in large ones
+            table = f"sorted_{next(self._numbers)}"
+            rows.create(table)
+            rows = self._database.table(table)
         return Stream(
             rows, staged.length, staged.columns, name=name, typed_headers=False, in_database=True
         )

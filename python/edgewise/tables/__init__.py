@@ -20,7 +20,8 @@ def from_tables(
     For several types, pass `nodes={type: table}` and `edges={(src, relation, dst): table}`, or
     name the columns that hold each row's type with `node_type` and `edge_type`.
 
-    With a `store` the graph is saved there too, which is faster than saving it afterwards.
+    With a `store` the graph is saved there too, which is faster than saving it afterwards. A
+    `memory_limit`, such as "1G", then bounds the process's resident memory by spilling to disk.
 
     Columns get their roles by name, and `options` are those of `edgewise import` with underscores:
     `id`, `src`, `dst`, `label`, `split`, `features`, `undirected`, `unknown_nodes` and the others

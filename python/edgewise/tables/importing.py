@@ -14,8 +14,10 @@ from edgewise import _core
 from edgewise.columns import Column, Kind
 from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
+from edgewise.graph import open as open_store
 from edgewise.labels import CANDIDATES, FILLED, has_stray_minus_one, without_classes
 from edgewise.parts import NodeSet
+from edgewise.tables.budget import Budget, budget_of
 from edgewise.tables.names import place_of
 from edgewise.tables.options import (
     EDGE_ROLES,
@@ -29,6 +31,7 @@ from edgewise.tables.roles import Plan, Role, find_roles
 from edgewise.tables.slips import odd_ids, suspicions
 from edgewise.tables.sources import Opener, Stream, Table, is_path
 from edgewise.tables.splitting import Splitter, TypeKey, type_column
+from edgewise.undirected import add_reverses
 
 _UNTYPED_NODES: TypeKey = ("",)
 _UNTYPED_EDGES: TypeKey = ("", "", "")
@@ -43,6 +46,7 @@ _REMEDIES = {
     r"is repeated$": "--repeated-ids skip keeps the first row",
     r"is not among the ids of type '.*'$": "--unknown-nodes can skip such edges or add the nodes",
     r"which is not a number$": "correct it, or --keep or --ignore the column",
+    r"within the range of b?float16$": "scale it, or choose another --feature-dtype",
     r"which is not a time$": "give its --date-format, or --keep the column as text",
     r"which is not (true or false|train, val, test or empty)$": "correct it, or --keep the column",
 }
@@ -78,11 +82,12 @@ def import_tables(
     any_files = any(is_path(source) for listed in given.values() for source in listed)
     with (
         _plain_errors(),
-        closing(Opener(options, any_files)) as opener,
+        budget_of(options, store) as budget,
+        closing(Opener(options, any_files, budget)) as opener,
         ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
         opener.interrupted_on_error(),
     ):
-        job = _Import(given, options, opener, background, prepared or Prepared())
+        job = _Import(given, options, opener, background, prepared or Prepared(), budget)
         node_keys: list[TypeKey] = [key for key in job.sources if len(key) == 1]
         edge_keys: list[TypeKey] = [key for key in job.sources if len(key) == 3]
         edges_add_nodes = options.unknown_nodes == "add" or any(
@@ -98,9 +103,10 @@ def import_tables(
         relations = from_parts(_core.importer_finish(job.importer)).relations
         graph = Graph.assemble(graph.node_sets.values(), relations.values(), graph.gdata)
         if options.undirected:
-            graph = graph.to_undirected()
+            graph = add_reverses(graph, True, budget.spill if budget else None)
         if store is not None:
             _core.store_finish(writer.result(), to_parts(graph))
+            graph = open_store(store) if budget else graph
     return Imported(graph, job.plans, job.notes)
 
 
@@ -112,7 +118,9 @@ class _Import:
         opener: Opener,
         pool: Executor,
         prepared: Prepared,
+        budget: Budget | None,
     ):
+        self.budget = budget
         self.options = options
         self.opener = opener
         self.prepared = prepared
@@ -122,13 +130,15 @@ class _Import:
             get_args(UnknownNodes).index(options.unknown_nodes),
             get_args(Fill).index(options.fill),
             self.notes,
+            budget.spill if budget else None,
         )
         self.firsts: dict[TypeKey, Table] = {}
         self.plans: dict[TypeKey, Plan] = {}
         self.splitter = Splitter(opener, options, self.notes)
         # Files open side by side and at once, so that a mistake in a role waits for no long read.
-        # A user's streams take turns, as they may share a connection.
-        files = {k: pool.submit(self._prepare, k, v, 0) for k, v in given.items() if is_path(v[0])}
+        # A user's streams take turns, as they may share a connection, and so do all under a limit.
+        early = {key: listed for key, listed in given.items() if is_path(listed[0]) and not budget}
+        files = {key: pool.submit(self._prepare, key, listed, 0) for key, listed in early.items()}
         for key, listed in given.items():
             listed[0] = files[key].result() if key in files else self._prepare(key, listed, 0)
         from_files = [given[key][0] for key in files]
@@ -217,9 +227,11 @@ class _Import:
     def finish_nodes(self) -> Graph:
         graph = from_parts(_core.importer_finish_nodes(self.importer))
         doubts = []
-        for key, plan in self.plans.items():
+        for key in self.sources:
             if len(key) == 1:
-                nodes = graph.node_set(key[0])
+                nodes, plan = graph.node_set(key[0]), self.plans[key]
+                if self.budget and self.options.na_label == "missing":
+                    self.budget.room(16 * nodes.num_nodes, "to renumber the labels")
                 self.notes += _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
                 self.notes += suspicions(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]

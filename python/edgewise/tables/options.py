@@ -1,5 +1,8 @@
 """What a user can say about an import. The command line has the same names."""
 
+import operator
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
@@ -10,6 +13,7 @@ Names: TypeAlias = str | Sequence[str] | None
 RepeatedIds = Literal["error", "skip"]
 UnknownNodes = Literal["error", "skip", "add"]
 Fill = Literal["mean", "zero", "error"]
+FeatureDtype = Literal["float32", "float16", "bfloat16"]
 NaLabel = Literal["error", "missing", "class"]
 Decimal = Literal[".", ","]
 Encoding = Literal["utf-8", "utf-16", "latin-1"]
@@ -17,6 +21,21 @@ Encoding = Literal["utf-8", "utf-16", "latin-1"]
 NODE_ROLES = ("id", "label", "split", "features")
 EDGE_ROLES = ("src", "dst", "edge_features")
 SHARED_ROLES = ("time", "keep", "ignore")
+
+
+def bytes_of(size: int | str) -> int:
+    """K, M, G and T count in thousands, with or without a B, and KiB and its like in 1024s."""
+    if not isinstance(size, str):
+        count = operator.index(size)
+    elif found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?", size.strip().lower()):
+        count = int(
+            float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+        )
+    else:
+        count = 0
+    if not 0 < count < 2**62:
+        raise ValueError(f"a memory limit is a size such as 1G, 512MB or 1.5GiB, not {size!r}")
+    return count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +61,10 @@ class Options:
     fill: Fill = "mean"
     na_label: NaLabel = "error"
 
+    feature_dtype: FeatureDtype = "float32"
+    memory_limit: int | str | None = None
+    scratch: str | os.PathLike[str] | None = None
+
     delimiter: str | None = None
     quotes: bool = True
     header: bool | None = None
@@ -55,6 +78,7 @@ class Options:
             "repeated_ids": get_args(RepeatedIds),
             "unknown_nodes": get_args(UnknownNodes),
             "fill": get_args(Fill),
+            "feature_dtype": get_args(FeatureDtype),
             "na_label": get_args(NaLabel),
             "decimal": (*get_args(Decimal), None),
             "encoding": get_args(Encoding),
@@ -66,6 +90,10 @@ class Options:
             raise ValueError(f"the delimiter must be one character, not {self.delimiter!r}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"cannot skip {self.skip_rows} rows")
+        if self.memory_limit is not None:
+            bytes_of(self.memory_limit)
+        elif self.scratch is not None:
+            raise ValueError("--scratch is where an import spills under a --memory-limit")
 
     @staticmethod
     def roles(edges: bool) -> tuple[str, ...]:

@@ -7,11 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from edgewise.labels import Y_AS_FEATURE, Y_AS_LABEL
 from edgewise.tables import names
-from edgewise.tables.options import Options
+from edgewise.tables.options import FeatureDtype, Options
 from edgewise.tables.sources import Survey, Table
 
 EXTRA = "extra"  # the matrix of numbers that are kept but are not features
@@ -46,6 +46,7 @@ class Use(NamedTuple):
     matrix: str | None = None
     length: int = 0
     decimal_comma: bool = False
+    precision: int = 0
 
 
 @dataclass
@@ -73,7 +74,11 @@ class Plan:
                 )
             _check_distinct(theirs, table.name)
             places = [theirs.index(name) for name in ours]
-        uses = [use._replace(column=places[use.column]) for use in self.uses]
+        precision = get_args(FeatureDtype).index(options.feature_dtype)
+        uses = [
+            use._replace(column=places[use.column], precision=precision * (use.matrix == "x"))
+            for use in self.uses
+        ]
         return tuple(_with_decimal_marks(uses, table, options))
 
     def without(self, places: list[int]) -> Plan:

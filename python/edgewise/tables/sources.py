@@ -9,7 +9,6 @@ from __future__ import annotations
 import gzip
 import os
 import re
-import shutil
 import stat
 import tempfile
 import zlib
@@ -21,6 +20,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from edgewise import _core
 from edgewise.columns import split_header
+from edgewise.tables.budget import Budget
 from edgewise.tables.delimited import find_layout
 from edgewise.tables.options import Options
 from edgewise.threads import get_num_threads
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _READ_AHEAD = "64MB"  # that DuckDB's threads decode while the importer works
 _LONGEST_LINE = 8 << 20
+_COPIED_AT_ONCE = 1 << 20
+_BATCH_ROWS = 131_072  # the most that DuckDB gives at once
 _NUMBER_TYPE = r"(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))"
 _READABLE_TYPE = re.compile(rf"{_NUMBER_TYPE}(\[\d*\])?|VARCHAR|DATE|TIMESTAMP[\w ]*")
 
@@ -82,6 +84,7 @@ class Stream:
     typed_headers: bool = True  # a name such as `runways:int` declares a type
     in_database: bool = False  # the rows are a query of the import's own database
     resources: ExitStack = field(default_factory=ExitStack)
+    batch_bytes: int = 0  # under a memory limit, where the file decides the size of a batch
 
     @property
     def header(self) -> list[str]:
@@ -104,11 +107,14 @@ class Table:
 class Opener:
     """Opens the tables of one import, on any threads. Closing it closes those that are left."""
 
-    def __init__(self, options: Options, any_files: bool):
-        self._options = options
+    def __init__(self, options: Options, any_files: bool, budget: Budget | None = None):
+        self._options, self._budget = options, budget
         self._cursors: list[DuckDBPyConnection] = []
         self._resources = ExitStack()
-        self._database = self._resources.enter_context(connect()) if any_files else None
+        self._database = self._connect() if any_files else None
+
+    def _connect(self) -> DuckDBPyConnection:
+        return self._resources.enter_context(connect(budget=self._budget))
 
     def close(self) -> None:
         self._resources.close()
@@ -125,10 +131,17 @@ class Opener:
             raise
 
     def cursor(self) -> DuckDBPyConnection:
-        self._database = self._database or self._resources.enter_context(connect())
+        self._database = self._database or self._connect()
         cursor = self._resources.enter_context(self._database.cursor())
         self._cursors.append(cursor)
+        if self._budget:
+            self._budget.restrain(cursor)
         return cursor
+
+    def make_room(self, stream: Stream) -> None:
+        """Before it is read. Under a memory limit, no other stream is being read."""
+        if self._budget and self._database:
+            self._budget.fit_threads(self._database, stream.batch_bytes, stream.name)
 
     def prepare(self, source: Any, default_name: str, edges: bool) -> Stream:
         """The stream of a path or of an object that gives one, with no row taken from it."""
@@ -139,18 +152,22 @@ class Opener:
         name, cursor = os.path.expanduser(os.fsdecode(source)), self.cursor()
         resources = self._resources.enter_context(ExitStack())
         resources.enter_context(cursor)
-        stream = _read_file(cursor, name, self._options, edges, resources)
+        stream = _read_file(cursor, name, self._options, edges, resources, self._budget)
         return replace(stream, name=name, in_database=True, resources=resources)
 
     def start(self, stream: Stream) -> Table:
         """Starts to read it, and surveys it."""
         resources = self._resources.enter_context(ExitStack())
         resources.enter_context(stream.resources)
-        about = os.fsencode(stream.name), stream.expected_rows, stream.trim
-        handle = _core.table_open(_capsule(stream), *about, self._options.date_format)
+        self.make_room(stream)
+        # What a survey reads ahead can be large, so under a limit it is read twice and not kept.
+        surveys = None
+        if self._budget and stream.in_database:
+            surveys = _core.table_survey(self._open(stream, survey_only=True))
+        handle = self._open(stream)
         table = Table(stream.name, handle, [], stream.untyped, stream.notes, resources.close)
         resources.callback(setattr, table, "handle", None)  # the stream goes before its cursor
-        surveys = _core.table_survey(handle)
+        surveys = surveys or _core.table_survey(handle)
         headers = stream.columns or [survey[0] for survey in surveys]
         uses = Counter(split_header(header)[0] for header in headers)
         for header, (_, *types, seen, length, example) in zip(headers, surveys, strict=True):
@@ -158,6 +175,11 @@ class Opener:
             found = *types, Seen(*seen), length, example, declared == "string"
             table.columns.append(Survey._make([name if uses[name] == 1 else header, *found]))
         return table
+
+    def _open(self, stream: Stream, survey_only: bool = False) -> Handle:
+        about = os.fsencode(stream.name), stream.expected_rows, stream.trim
+        survey = stream.in_database, survey_only
+        return _core.table_open(_capsule(stream), *about, self._options.date_format, *survey)
 
 
 def _capsule(stream: Stream) -> Any:
@@ -187,7 +209,12 @@ def _read_object(source: Any, name: str) -> Stream:
 
 
 def _read_file(
-    database: DuckDBPyConnection, path: str, options: Options, edges: bool, resources: ExitStack
+    database: DuckDBPyConnection,
+    path: str,
+    options: Options,
+    edges: bool,
+    resources: ExitStack,
+    budget: Budget | None,
 ) -> Stream:
     import duckdb
 
@@ -204,17 +231,19 @@ def _read_file(
         with opener(path, "rb") as file:
             start = file.read(256)
             if zipped and start.startswith(b"PAR1"):
-                unzipped = _unzip(file, resources)
-        database.execute(
-            f"SET streaming_buffer_size='{_READ_AHEAD}'; SET enable_progress_bar=false"
-        )
+                unzipped = _copy(_unzip(file), resources, budget)
+        database.execute("SET enable_progress_bar=false")
+        if not budget:
+            database.execute(f"SET streaming_buffer_size='{_READ_AHEAD}'")
         if start.startswith(b"PAR1"):
-            return _read_parquet(database, unzipped if zipped else path)
+            return _read_parquet(database, unzipped if zipped else path, budget is not None)
         if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
             return _read_json(database, path, compression)
         codec = options.encoding.replace("utf-8", "utf-8-sig")
         with opener(path, "rt", encoding=codec, newline="") as text:
-            return _read_delimited(database, text, path, compression, options, edges, resources)
+            return _read_delimited(
+                database, text, path, compression, options, edges, resources, budget
+            )
     except UnicodeError:
         raise ValueError(
             f"{path} is not {options.encoding} text: give its --encoding, or save it as UTF-8"
@@ -223,27 +252,39 @@ def _read_file(
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
-def _unzip(file: IO[bytes], resources: ExitStack) -> str:
+def _unzip(file: IO[bytes]) -> Iterator[bytes]:
     """Parquet is read out of order, which a gzip stream does not allow."""
-    copy = resources.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
     file.seek(0)
-    shutil.copyfileobj(file, copy)
-    copy.flush()
-    return copy.name
+    while block := file.read(_COPIED_AT_ONCE):
+        yield block
 
 
-def _tidy(text: TextIO, resources: ExitStack) -> str:
-    """A copy in which all lines end alike and none holds only spaces, as DuckDB requires."""
-    copy = resources.enter_context(tempfile.NamedTemporaryFile("w", encoding="utf-8", newline=""))  # noqa: SIM115
+def _tidy(text: TextIO) -> Iterator[bytes]:
+    """With all lines ending alike and none holding only spaces, as DuckDB requires."""
     text.seek(0)
-    while lines := "".join(text.readlines(_LONGEST_LINE)):
+    while lines := "".join(text.readlines(_COPIED_AT_ONCE)):
         lines = lines.replace("\r\n", "\n").replace("\r", "\n")
-        copy.write(re.sub(r"(?m)^[ \t]+$", "", lines))
-    copy.flush()
+        yield re.sub(r"(?m)^[ \t]+$", "", lines).encode()
+
+
+def _copy(blocks: Iterator[bytes], resources: ExitStack, budget: Budget | None) -> str:
+    """The name of a temporary file. The system's folder for those may be in memory."""
+    folder = budget.folder if budget else tempfile.gettempdir()
+    copy = resources.enter_context(
+        tempfile.NamedTemporaryFile(buffering=0, prefix=".edgewise-", dir=folder)  # noqa: SIM115
+    )
+    for block in blocks:
+        try:
+            while block:
+                block = block[copy.write(block) :]
+        except OSError as error:
+            raise OSError(f"cannot write in {folder}: {error.strerror}") from None
     return copy.name
 
 
-def connect(spill: os.PathLike[str] | None = None) -> DuckDBPyConnection:
+def connect(
+    spill: os.PathLike[str] | None = None, budget: Budget | None = None
+) -> DuckDBPyConnection:
     """`spill` is a folder that DuckDB may make for what exceeds its memory."""
     import duckdb
 
@@ -253,7 +294,10 @@ def connect(spill: os.PathLike[str] | None = None) -> DuckDBPyConnection:
         "temp_directory": os.fspath(spill or ""),
         "enable_external_file_cache": False,
     }
-    return duckdb.connect(config=settings).execute("SET enable_progress_bar=false")
+    database = duckdb.connect(config=settings | (budget.settings() if budget else {}))
+    if budget:
+        budget.restrain(database)
+    return database.execute("SET enable_progress_bar=false")
 
 
 @contextmanager
@@ -292,7 +336,7 @@ def _as_text(columns: list[str]) -> str:
     return "columns={" + ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in columns) + "}"
 
 
-def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
+def _read_parquet(database: DuckDBPyConnection, path: str, limited: bool) -> Stream:
     [(rows,)] = database.sql(
         f"SELECT num_rows FROM parquet_file_metadata({file_literal(path)})"
     ).fetchall()
@@ -304,7 +348,20 @@ def _read_parquet(database: DuckDBPyConnection, path: str) -> Stream:
     ]
     if others:
         table = table.project(f"* REPLACE ({', '.join(others)})")
-    return Stream(table, rows)
+    return Stream(table, rows, batch_bytes=_batch_bytes(database, path) if limited else 0)
+
+
+def _batch_bytes(database: DuckDBPyConnection, path: str) -> int:
+    """Of a Parquet file's largest row group, as far as one batch goes and its metadata shows."""
+    text = "4 + (coalesce(strlen(stats_min_value) + strlen(stats_max_value), 32)) // 2"
+    value = f"if(type IN ('FLOAT', 'INT32'), 4, if(type = 'BYTE_ARRAY', {text}, 8))"
+    share = f"least(1, {_BATCH_ROWS} / greatest(row_group_num_rows, 1))"
+    groups = (
+        f"SELECT sum(greatest(total_uncompressed_size, num_values * {value}) * {share}) AS bytes "
+        f"FROM parquet_metadata({file_literal(path)}) GROUP BY row_group_id"
+    )
+    [(largest,)] = database.sql(f"SELECT max(bytes) FROM ({groups})").fetchall()
+    return int(largest or 0)
 
 
 def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
@@ -337,23 +394,30 @@ def _read_delimited(
     options: Options,
     edges: bool,
     resources: ExitStack,
+    budget: Budget | None,
 ) -> Stream:
     layout = find_layout(text, path, options, edges)
     file, encoding = path, options.encoding
     if layout.untidy:
-        file, compression, encoding = _tidy(text, resources), "compression='none'", "utf-8"
+        file, compression, encoding = (
+            _copy(_tidy(text), resources, budget),
+            "compression='none'",
+            "utf-8",
+        )
     quote = _literal('"' * options.quotes)
     # DuckDB needs names that are not empty and differ by more than their case.
     distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
     names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
     delimiter, fields = ("\x1f", ["line"]) if layout.aligned else (layout.delimiter, names)
+    longest = min(budget.longest_line, _LONGEST_LINE) if budget else _LONGEST_LINE
     scan = _scan(
         "read_csv",
         file,
         compression,
         f"auto_detect=false, strict_mode=true, quote={quote}, escape={quote}",
         f"delim={_literal(delimiter)}, encoding={_literal(encoding)}",
-        f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={_LONGEST_LINE}",
+        f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={longest}",
+        *[f"buffer_size={4 * longest}"] * bool(budget),
         _as_text(fields),
     )
     if layout.aligned:

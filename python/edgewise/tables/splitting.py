@@ -27,7 +27,7 @@ TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
 _NEPTUNES_TYPE = "~label"
 _MOST_TYPES = 10_000
-_IDS_AT_ONCE = 1 << 20
+_IDS_AT_ONCE = 1 << 17
 _SURVEYED_ROWS = 2048
 _SEVERAL = -1  # in place of the type of an id that two types have
 
@@ -136,12 +136,20 @@ class Splitter:
         renamed = (f"{quoted_name(name)} AS c{n}" for n, name in enumerate(rows.columns))
         aliases = [f"c{n} AS {quoted_name(name)}" for n, name in enumerate(rows.columns)]
         texts = [_as_text(f"c{n}", str(type), source.trim) for n, type in enumerate(rows.types)]
+        self._opener.make_room(source)
         rows.project(", ".join(renamed)).create(table)
         self._notes += source.notes
         source.resources.close()
         source = dataclasses.replace(
-            source, rows=None, columns=columns, notes=[], in_database=True, resources=ExitStack()
+            source,
+            rows=None,
+            columns=columns,
+            notes=[],
+            in_database=True,
+            resources=ExitStack(),
+            batch_bytes=0,
         )
+        self._opener.make_room(source)
         copy = _Copy(table, source, aliases, texts, place, [])
 
         others = [n for n in range(len(columns)) if n != place]
