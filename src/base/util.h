@@ -5,8 +5,13 @@
 
 #define EWI_CACHE_LINE 64
 
-/* For a loop body that is specialised by the constants its callers pass. */
+/* For a loop body that is specialised by the constants its callers pass. Without optimisation
+ * the copies would gain nothing, and take minutes to compile under the sanitizers. */
+#ifdef __OPTIMIZE__
 #define EWI_INLINE static inline __attribute__((always_inline))
+#else
+#define EWI_INLINE static inline
+#endif
 
 /* Calls release(&variable) when the variable goes out of scope. */
 #define EWI_SCOPED(release) __attribute__((cleanup(release)))
