@@ -1,6 +1,7 @@
 # Everything goes into .venv and build/. PYTHON chooses the interpreter, 3.11 or newer.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+FUZZ_SECONDS ?= 300
 PEERS ?= build/peers
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -12,7 +13,7 @@ PIP := $(BIN)/python -m pip install --quiet
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING
 C_TESTS := $(CONFIGURE) -DEDGEWISE_TESTS=ON -DCMAKE_PREFIX_PATH=$(CURDIR)/build/cmocka/usr
 
-.PHONY: demo test sanitize lint format bench big-graph extension clean
+.PHONY: demo test sanitize fuzz lint format bench big-graph extension clean
 
 demo: .venv/installed
 	mkdir -p demo
@@ -27,7 +28,8 @@ test: .venv/installed .venv/with-test build/cmocka
 	$(C_TESTS) -B build/c
 	$(BIN)/cmake --build build/c
 	$(BIN)/ctest --test-dir build/c --output-on-failure
-	$(BIN)/pytest -q
+	tests/install/c-library build/c
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # The address build also runs the 64-byte kernels, from narrower instructions, on any x86 CPU.
 # Older ThreadSanitizer runtimes cannot cope with randomised addresses.
@@ -39,6 +41,13 @@ sanitize: .venv/tools build/cmocka
 	$(C_TESTS) -B build/thread -DCMAKE_BUILD_TYPE=Debug -DEDGEWISE_SANITIZE=thread
 	$(BIN)/cmake --build build/thread
 	setarch -R $(BIN)/ctest --test-dir build/thread --output-on-failure
+
+fuzz: .venv/tools build/cmocka
+	CC=clang $(C_TESTS) -B build/fuzz -DCMAKE_BUILD_TYPE=Debug \
+		-DEDGEWISE_SANITIZE=fuzzer-no-link,address,undefined
+	$(BIN)/cmake --build build/fuzz --target fuzz_nebula fuzz_parsers
+	cd build/fuzz && for name in nebula parsers; do \
+		tests/c/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 || exit; done
 
 lint: .venv/with-test .venv/with-lint build/cmocka
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)

@@ -8,12 +8,23 @@ foreach(source IN LISTS tests)
   target_include_directories(${name} SYSTEM PRIVATE ${CMOCKA_HEADERS})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-target_link_options(test_nebula PRIVATE -Wl,--wrap=calloc,--wrap=posix_memalign)
+foreach(name test_nebula test_allocations)
+  target_link_options(${name} PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=posix_memalign)
+endforeach()
+set(no_checksums LINKER:--wrap=ewi_hash,--wrap=ewi_checksum)
+target_link_options(test_parsers PRIVATE ${no_checksums})
 target_link_options(test_spill PRIVATE -Wl,--wrap=pwrite)
 
-# Only clang can link the fuzzer. Here its source is kept in order.
-add_library(fuzz_nebula OBJECT fuzz/nebula.c)
-target_link_libraries(fuzz_nebula PRIVATE edgewise_static)
+# Only clang can link the fuzzers. Elsewhere their sources are kept in order.
+foreach(name nebula parsers)
+  if(EDGEWISE_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} fuzz/${name}.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer $<$<STREQUAL:${name},parsers>:${no_checksums}>)
+  else()
+    add_library(fuzz_${name} OBJECT fuzz/${name}.c)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE edgewise_static)
+endforeach()
 
 # Through the shared library and the public headers alone, as a user would build it.
 add_executable(sample_and_aggregate ${PROJECT_SOURCE_DIR}/examples/sample_and_aggregate.c)

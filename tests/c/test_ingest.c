@@ -2,74 +2,7 @@
 #include "edgewise/ingest.h"
 #include "ingest/halves.h"
 #include "ingest/text.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
-
-enum { WIDTH = 3 };
-
-/* A stream that gives one row at a time. */
-typedef struct {
-    const char *const (*rows)[WIDTH]; /* the first has the names, and the last is NULLs */
-    int next, open_batches;
-    struct ArrowSchema fields[WIDTH], *field_pointers[WIDTH];
-} source;
-
-typedef struct {
-    source *from;
-    struct ArrowArray columns[WIDTH], *column_pointers[WIDTH];
-    int32_t offsets[WIDTH][2];
-    const void *buffers[WIDTH][3];
-} row_batch;
-
-static void release_schema(struct ArrowSchema *schema) {
-    schema->release = NULL;
-}
-
-static void release_stream(struct ArrowArrayStream *stream) {
-    assert_int_equal(((source *)stream->private_data)->open_batches, 0);
-    stream->release = NULL;
-}
-
-static void release_batch(struct ArrowArray *batch) {
-    ((row_batch *)batch->private_data)->from->open_batches--;
-    free(batch->private_data);
-    batch->release = NULL;
-}
-
-static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema) {
-    source *from = stream->private_data;
-    for (int at = 0; at < WIDTH; at++) {
-        from->fields[at] = (struct ArrowSchema){"u", from->rows[0][at]};
-        from->field_pointers[at] = &from->fields[at];
-    }
-    *schema = (struct ArrowSchema){"+s", .n_children = WIDTH, .children = from->field_pointers,
-                                   .release = release_schema};
-    return 0;
-}
-
-static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch) {
-    source *from = stream->private_data;
-    const char *const *row = from->rows[++from->next];
-    row_batch *made = row[0] ? calloc(1, sizeof *made) : NULL;
-    *batch = (struct ArrowArray){0};
-    if (!made) return 0;
-    made->from = from;
-    from->open_batches++;
-    for (int at = 0; at < WIDTH; at++) {
-        made->offsets[at][1] = (int32_t)strlen(row[at]);
-        made->buffers[at][1] = made->offsets[at];
-        made->buffers[at][2] = row[at];
-        made->columns[at] = (struct ArrowArray){1, .n_buffers = 3, .buffers = made->buffers[at]};
-        made->column_pointers[at] = &made->columns[at];
-    }
-    *batch = (struct ArrowArray){1, .n_children = WIDTH, .children = made->column_pointers,
-                                 .release = release_batch, .private_data = made};
-    return 0;
-}
+#include "text_stream.h"
 
 static const char *const people[][WIDTH] = {{"id", "age", "team"}, {"ann", " 30", "red"},
                                             {"", "", ""},          {"7", "NA", ""},
@@ -85,7 +18,7 @@ static ew_status add(ew_importer *importer, bool edges, ew_error *error) {
                                 {2, EW_ROLE_FEATURE, "hours", "edge_attr", .decimal_comma = true}};
     const char *const triple[] = {"person", "calls", "person"};
     source from = {edges ? calls : people};
-    struct ArrowArrayStream stream = {get_schema, get_next, NULL, release_stream, &from};
+    struct ArrowArrayStream stream = stream_of(&from);
     ew_table *table;
     ew_survey surveys[WIDTH];
     assert_int_equal(ew_table_open(&stream, &(ew_table_options){"it", .trim = true}, &table, NULL),

@@ -1,26 +1,6 @@
+#include "failing.h"
 #include "fuzz/nebula.h"
 #include "support.h"
-
-#include <errno.h>
-
-/* The linker sends the library's allocations here. The one that counts this down to 0 fails. */
-static int allocations_to_failure;
-
-void *__real_calloc(size_t count, size_t size);
-int __real_posix_memalign(void **memory, size_t alignment, size_t size);
-
-static bool must_fail(void) {
-    if (!allocations_to_failure) return false;
-    return --allocations_to_failure == 0;
-}
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return must_fail() ? NULL : __real_calloc(count, size);
-}
-
-int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
-    return must_fail() ? ENOMEM : __real_posix_memalign(memory, alignment, size);
-}
 
 #define DECODE(message, service, types)                                                            \
     ew_nebula_decode(message, sizeof(message) - 1, service, (const uint8_t *)(types),              \

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 PRELUDE = """
@@ -44,21 +45,28 @@ print(hash(tuple(tuple(out[-1].tolist()) for out in outputs)), flush=True)
     assert child == parent
 
 
-def test_memory_and_threads_stay_level_when_loaders_are_dropped():
-    threads_before, memory_before, threads_after, memory_after = map(int, run("""
+def test_memory_threads_and_descriptors_stay_level_over_a_thousand_epochs(tmp_path):
+    levels = list(map(int, run(f"""
+g.save({str(tmp_path / "g.ew")!r})
 gc.disable()
 def epochs(count):
+    global loader
     for epoch in range(count):
+        if epoch % 12 == 0:
+            stored = ew.open({str(tmp_path / "g.ew")!r})
+            loader = ew.NeighborLoader(stored, [10, 10], np.arange(1000), batch_size=200)
         for number, batch in enumerate(loader):
             batch.x, batch.e_id, batch.edge_index
-            if number == epoch % 12:
+            if number == epoch % 7:
                 break
-    print(status("Threads"), status("RssAnon"))
+    print(status("Threads"), status("RssAnon"), len(os.listdir("/proc/self/fd")))
 epochs(36)
-epochs(300)
-"""))  # fmt: skip
-    assert threads_after <= threads_before + 1  # one may still be on its way out
-    assert memory_after < memory_before + 30_000  # in kB; the batches add up to 5 GB
+epochs(1000)
+""")))  # fmt: skip
+    threads, memory, descriptors = np.subtract(levels[3:], levels[:3])
+    assert threads <= 1  # one may still be on its way out
+    assert memory < 30_000  # in kB; the batches add up to 6 GB
+    assert descriptors == 0
 
 
 def test_ctrl_c_stops_the_threads_and_loses_no_batch():

@@ -97,6 +97,19 @@ def test_names_stay_as_they_are_and_earlier_predictions_are_no_features(features
         assert repr(name) in notes
 
 
+@pytest.mark.parametrize("features", ["local", "remote"])
+def test_odd_rows_are_named_and_never_dropped(features):
+    with pytest.raises(ValueError, match="'p' has a node whose id is empty"):
+        Tables({"p": {"id": ["a", "", "b"], "f": [1.0, 2, 3]}}, {}).snapshot("g.ew", features)
+    with pytest.raises(ValueError, match="column 'words' has"):
+        Tables({"p": {"id": [1, 2], "words": [[1.0], [1.0, 2]]}}, {}).snapshot("g.ew", features)
+    lists = pa.array([None, []] * 6, pa.list_(pa.float64()))
+    nodes = {"id": [*map(str, range(11)), "x"], "words": lists, "f": range(12)}
+    graph, notes = notes_of(Tables({"p": nodes}, {}), features)
+    assert graph.feature_names == ["f"]
+    assert notes == "the node type 'p': left out 'words', whose first lists are empty"
+
+
 def test_choosing_types_and_columns():
     graph, notes = notes_of(shop(), nodes="user", columns=["Age"])
     assert (graph.edge_types, graph.feature_names) == ([("user", "knows", "user")], ["Age"])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from edgewise import _core
 from edgewise.databases.choosing import ColumnNames, choose
@@ -99,7 +100,7 @@ class _Snapshot:
         if self._remote and measurer.places:
             self.stored_plans[key] = plan.without(measurer.places)
             chunks = self._measured(chunks, measurer, table.name)
-        staged = self._stage.add(chunks)
+        staged = self._stage.add(_with_ids(rows, about) for rows in chunks)
         self.streams[key] = self._stage.stream(staged, about, int(not self._source.scans_in_order))
         return staged
 
@@ -163,8 +164,22 @@ class _Snapshot:
         with closing(Opener(self._options, any_files=False)) as opener:
             head = opener.start(Stream(first, name=about, typed_headers=False))
             head.columns = list(map(_by_declared_type, head.columns, schema))
+            for place, (column, field) in enumerate(zip(head.columns, schema, strict=True)):
+                if pa.types.is_list(field.type) and not column.list_length:
+                    given[place] = "ignore"
+                    self.notes.append(
+                        f"{about}: left out {field.name!r}, whose first lists are empty"
+                    )
             plan = find_roles(head, self._options, isinstance(table, EdgeTable), given)
         return plan, itertools.chain([first], chunks)
+
+
+def _with_ids(rows: pa.Table, about: str) -> pa.Table:
+    """The importer would take a row with nothing in it for a blank line."""
+    ids = rows.column(0)
+    if ids.null_count or ("string" in str(ids.type) and pc.index(ids, "").as_py() >= 0):
+        raise ValueError(f"{about} has a node whose id is empty: give it one, or remove it")
+    return rows
 
 
 def _by_declared_type(column: Survey, field: pa.Field) -> Survey:

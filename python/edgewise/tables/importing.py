@@ -214,7 +214,13 @@ class _Import:
             _core.importer_add(self.importer, table.handle, uses, *key)
         except (ValueError, NotFoundError) as error:
             table.close()
-            raise type(error)(self.splitter.with_source_rows(str(error))) from None
+            message = self.splitter.with_source_rows(str(error))
+            if key in self.prepared.plans:  # whose streams number their columns
+                names = self.plans[key].columns
+                message = re.sub(
+                    r"column 'c(\d+)'", lambda n: f"column {names[int(n[1])]!r}", message, count=1
+                )
+            raise type(error)(message) from None
         table.close()
 
     def read_edges_by_their_ids(self, nodes: Graph) -> None:
@@ -235,7 +241,7 @@ class _Import:
                 self.notes += _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
                 self.notes += suspicions(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]
-        for nodes in graph.node_sets.values():
+        for nodes in () if self.prepared.plans else graph.node_sets.values():  # slips of files
             self.notes += odd_ids(nodes, self._id_columns(nodes.node_type))
         if any(len(key) == 1 for key in self.sources):
             tableless = [name for name in graph.node_types if (name,) not in self.sources]

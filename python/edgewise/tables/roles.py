@@ -94,6 +94,7 @@ def find_roles(
     """`known` has the roles that the source itself gives to columns, by their places."""
     finder = _Finder(table, options, edges)
     finder.given |= {place: role for place, role in (known or {}).items() if place in finder.free}
+    finder.free = [place for place in finder.free if finder.given.get(place) != "ignore"]
     if edges:
         finder.find_ends()
     else:

@@ -1,10 +1,4 @@
-/* libFuzzer's entry points. From the repository's root:
- *
- *   clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE \
- *       -Iinclude -Isrc tests/c/fuzz/nebula.c $(find src/base -name '*.c') \
- *       src/ingest/{nebula,nebula_values,thrift,arrow_batch}.c -o build/fuzz_nebula
- *   build/fuzz_nebula -max_total_time=300
- */
+/* libFuzzer's entry points, for `make fuzz`. */
 #include "nebula.h"
 
 size_t LLVMFuzzerMutate(uint8_t *input, size_t size, size_t most);
