@@ -38,6 +38,7 @@ def main() -> None:
             (total * training.world_size / batch.global_batch_size).backward()
             optimizer.step()
 
+    del replica  # if it outlived the process group, freeing it could deadlock with gloo's threads
     model.eval()
     counts = torch.zeros(2, dtype=torch.int64)
     with torch.no_grad():

@@ -67,6 +67,7 @@ def compare_gradients():
             for ours, expected in zip(model.parameters(), alone.parameters(), strict=True):
                 torch.testing.assert_close(ours.grad, expected.grad)
     print(batch.batch_size, end="")
+    del replica  # before its group, as in the example
     dist.destroy_process_group()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import gc
 import os
 import re
 import sys
@@ -103,6 +104,7 @@ def joined(device: str) -> Iterator[Team]:
             _fail(store, team, f"rank {team.rank} cannot reach another rank: {reason}")
         traceback.print_exc()
         _fail(store, team, f"rank {team.rank} failed: {reason}")
+    gc.collect()  # a DDP module that outlived the group could deadlock with gloo's threads
     dist.destroy_process_group()
 
 
