@@ -13,6 +13,7 @@ import itertools
 import json
 import mmap
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -141,6 +142,7 @@ def main():
     parser.add_argument("--batch-size", type=int, default=512)
     parser.add_argument("--batches", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--sides", default="", help="a pattern for the names of those to run")
     options = parser.parse_args()
     path = store_in(options.folder, options.nodes, options.width)
     rows = [batch.n_id.numpy() for batch in batches_of(path, options, [])]
@@ -154,6 +156,7 @@ def main():
         "sorted, threads, MADV_RANDOM": lambda: peer(*given, True, mmap.MADV_RANDOM, threads),
         "sorted, threads, MADV_HUGEPAGE": lambda: peer(*given, True, mmap.MADV_HUGEPAGE, threads),
     }
+    sides = {name: load for name, load in sides.items() if re.search(options.sides, name)}
     print(f"{path.stat().st_size / 1e9:.1f} GB, {np.mean([*map(len, rows)]):,.0f} rows a batch")
     expected, runs = ours(path, options), {name: [] for name in sides}
     for _, (name, load) in itertools.product(range(options.repeats), sides.items()):

@@ -114,6 +114,9 @@ typedef struct {
     bool relu;
     float dropout; /* the probability, which needs `relu` */
     uint64_t dropout_key;
+    /* Optional, for plain means: a row of centers and one of scales, which turn both tables' values
+     * into (value - center) / scale. That follows the mean, so a large center costs precision. */
+    ew_array scaling;
 } ew_sage_layer;
 
 /* Runs the layer in one pass. `inputs`, unless NULL, gets the rows that the weight multiplied. */

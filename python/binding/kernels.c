@@ -136,6 +136,7 @@ static PyObject *attention_backward(PyObject *module, PyObject *args) {
 }
 
 static void release_layer(ew_sage_layer *layer) {
+    ew_array_release(&layer->scaling);
     ew_array_release(&layer->sources);
     ew_array_release(&layer->roots);
     ew_array_release(&layer->rows);
@@ -152,12 +153,12 @@ static PyObject *sage_forward(PyObject *module, PyObject *args) {
     EWI_SCOPED(release_layer) ew_sage_layer layer = {0};
     EWI_SCOPED_ARRAY(out);
     EWI_SCOPED_ARRAY(inputs);
-    if (!PyArg_ParseTuple(args, "O&iO&O&O&O&O&O&O&pfKp", ewpy_to_adjacency, &adjacency,
+    if (!PyArg_ParseTuple(args, "O&iO&O&O&O&O&O&O&pfKp|O&", ewpy_to_adjacency, &adjacency,
                           &layer.reduction, ewpy_to_array, &layer.sources, ewpy_to_array,
                           &layer.roots, ewpy_to_array, &layer.rows, ewpy_to_array,
                           &layer.edge_weights, ewpy_to_array, &layer.own_weights, ewpy_to_array,
                           &layer.weight, ewpy_to_array, &layer.bias, &relu, &layer.dropout,
-                          &layer.dropout_key, &keep_inputs))
+                          &layer.dropout_key, &keep_inputs, ewpy_to_array, &layer.scaling))
         return NULL;
     layer.relu = relu;
     if (!EWPY_RUN(ew_sage_forward(adjacency, &layer, &out, keep_inputs ? &inputs : NULL, &error)))

@@ -251,6 +251,7 @@ def sage_forward(
     dropout: float,
     dropout_key: int,
     keep_inputs: bool,
+    scaling: ArrayLike = None,
     /,
 ) -> tuple[Array, Array | None]: ...
 def linear_backward(

@@ -14,6 +14,7 @@ enum {
 
 typedef struct {
     const ew_sage_layer *layer;
+    const int64_t *offsets;
     ewi_plan plan;
     bool interleaved;
     int64_t source_width, root_width;
@@ -46,6 +47,15 @@ static void add_own(const sage_job *job, int64_t node, float *restrict inputs) {
     float weight = ((const float *)layer->own_weights.data)[node];
     for (int64_t at = 0; at < width; at++)
         inputs[at] += weight * own[at];
+}
+
+static void standardize(const sage_job *job, int64_t node, float *restrict inputs) {
+    int64_t width = job->source_width;
+    const float *center = job->layer->scaling.data, *scale = center + width;
+    bool has_mean = job->offsets[node] < job->offsets[node + 1];
+    for (int64_t first = has_mean ? 0 : width; first < job->linear.depth; first += width)
+        for (int64_t at = 0; at < width; at++)
+            inputs[first + at] = (inputs[first + at] - center[at]) / scale[at];
 }
 
 /* A prefetch that misses the TLB holds up the arithmetic behind it. So scattered rows are touched
@@ -94,6 +104,8 @@ static void run_block(void *context, int64_t begin, int64_t end, int thread) {
         if (job->interleaved) sparse->spmm(&aggregation, &tile);
         for (int64_t at = 0; at < rows; at++)
             add_own(job, first + at, inputs + at * linear.depth);
+        for (int64_t at = 0; job->layer->scaling.data && at < rows; at++)
+            standardize(job, first + at, inputs + at * linear.depth);
 
         wishes.count = 0;
         if (next < end) prepare_strip(job, next, ewi_min(STRIP_ROWS, end - next), &tile, &wishes);
@@ -143,6 +155,16 @@ static ew_status check_factors(const ew_array *factors, const char *name, int64_
     return ewi_present(factors) ? ewi_check_like(factors, name, &expected, error) : EW_OK;
 }
 
+static ew_status check_scaling(const ew_sage_layer *layer, ew_error *error) {
+    if (!ewi_present(&layer->scaling)) return EW_OK;
+    int64_t width = layer->sources.shape[1];
+    if (layer->reduction != EW_MEAN || ewi_present(&layer->edge_weights) ||
+        ewi_present(&layer->own_weights) ||
+        (ewi_present(&layer->roots) && layer->roots.shape[1] != width))
+        return EWI_FAIL(error, EW_INVALID, "scaling needs a plain mean, and tables of one width");
+    return ewi_check_float_matrix(&layer->scaling, "the scaling", 2, width, error);
+}
+
 static ew_status check_layer(const ew_csc *csc, const ew_sage_layer *layer, ew_error *error) {
     if (layer->reduction != EW_SUM && layer->reduction != EW_MEAN)
         return EWI_FAIL(error, EW_INVALID, "the fused layer reduces by sum or mean");
@@ -153,6 +175,7 @@ static ew_status check_layer(const ew_csc *csc, const ew_sage_layer *layer, ew_e
     EWI_TRY(check_table(&layer->sources, "source features", &layer->rows, csc->num_src, error));
     if (ewi_present(&layer->roots))
         EWI_TRY(check_table(&layer->roots, "root features", &layer->rows, csc->num_dst, error));
+    EWI_TRY(check_scaling(layer, error));
     int64_t depth = layer->sources.shape[1] + layer->roots.shape[1];
     EWI_TRY(ewi_check_float_matrix(&layer->weight, "the weight", -1, depth, error));
     EWI_TRY(check_factors(&layer->edge_weights, "edge weights", csc->num_edges, error));
@@ -168,7 +191,8 @@ ew_status ew_sage_forward(ew_adjacency *adjacency, const ew_sage_layer *layer, e
     EWI_TRY(check_layer(csc, layer, error));
     int64_t outputs = layer->weight.shape[0], depth = layer->weight.shape[1], rows = csc->num_dst;
     int threads = ew_get_num_threads();
-    EWI_SCOPED(release_job) sage_job job = {layer, .source_width = layer->sources.shape[1],
+    EWI_SCOPED(release_job) sage_job job = {layer, csc->offsets.data,
+                                            .source_width = layer->sources.shape[1],
                                             .root_width = layer->roots.shape[1]};
     bool weighted = ewi_present(&layer->edge_weights);
     EWI_TRY(ewi_plan_for(adjacency, weighted, job.source_width * 4, &job.plan, error));

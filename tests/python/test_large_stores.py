@@ -148,6 +148,30 @@ def test_scaling_in_the_threads_is_exact(dtype):
     assert torch.equal(batch.x, (x.float() - scaling.center) / scaling.scale)
 
 
+@pytest.mark.parametrize(
+    ("kind", "center", "fanout", "in_place"),
+    [
+        (ew.nn.GraphSAGE, 7, 3, True),
+        (ew.nn.GraphSAGE, 7, -1, True),
+        (ew.nn.GraphSAGE, 1e6, 3, False),
+        (ew.nn.GCN, 7, 3, False),
+        (ew.nn.GAT, 7, 3, False),
+    ],
+)
+def test_a_first_layer_scales_in_place_only_where_that_is_precise(kind, center, fanout, in_place):
+    rng = np.random.default_rng(0)
+    x = torch.from_numpy(rng.normal(center, 2, (50, 5))).float()
+    graph = ew.Graph(rng.integers(0, [[50], [5]], (2, 600)), 50, {"x": x})  # hubs, and no in-edges
+    scaling, copied = Scaling(torch.full([5], float(center)), torch.full([5], 2.0)), graph.copy()
+    graph.x, copied.x = Features(graph.node_set(), ["x"]).matrix(scaling), (x - center) / 2
+    model = kind(5, 8, 1)
+    batches = [next(iter(ew.NeighborLoader(g, [fanout], None, 9, seed=0))) for g in (graph, copied)]
+    outputs = [model(batch) for batch in batches]
+    gradients = [torch.autograd.grad(out.sum(), [*model.parameters()]) for out in outputs]
+    torch.testing.assert_close(*zip(outputs, gradients, strict=True))
+    assert batches[0].node_set().data.column("x").unread == in_place
+
+
 @pytest.mark.parametrize("options", [[], ["--hidden", 2], ["--model", "gcn"], ["--model", "gat"]])
 def test_layers_that_exceed_memory_give_the_same_predictions(options, tmp_path, monkeypatch):
     ew.from_tables(*tables()).save("g.ew")

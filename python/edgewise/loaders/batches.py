@@ -10,7 +10,7 @@ from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.columns import Column, Kind
 from edgewise.graph import Graph, edge_columns, node_columns
-from edgewise.loaders.in_place import InPlace
+from edgewise.loaders.in_place import InPlace, in_place_of
 from edgewise.loaders.origin import Origin
 from edgewise.parts import NodeSet, Relation
 from edgewise.scaled import ScaledColumn
@@ -142,7 +142,7 @@ class BatchBuilder:
         self._relations = list(graph.relations.values())
         self.requests: dict[Field, Request] = {}
         tables = (nodes.data.raw.get("x") for nodes in self._node_sets)
-        self._in_place = {x: InPlace(x) for x in tables if x and x.in_host_memory}
+        self._in_place = {x: in_place_of(x) for x in tables if x}
 
     def fields_named(self, name: str) -> list[Field]:
         """The fields that a name in `columns=` stands for."""

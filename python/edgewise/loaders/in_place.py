@@ -9,6 +9,7 @@ from edgewise import _core
 from edgewise.adjacency import hold_weakly
 from edgewise.arrays import to_array
 from edgewise.columns import HALF_TYPES, Column
+from edgewise.scaled import ScaledColumn
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,9 +21,10 @@ class InPlace:
     """Made ahead of time, since a compiled model cannot call C to make a tensor. No row of
     `unchecked` may be read before `fetch_rows` has been given it, with `key`."""
 
-    def __init__(self, table: Column):
+    def __init__(self, table: Column, scaling: Tensor | None = None):
         import torch
 
+        self.scaling = scaling
         self.array = to_array(table.values)
         with torch.inference_mode(False):
             self.unchecked: Tensor = torch._C._from_dlpack(self.array.unchecked_dlpack())
@@ -32,6 +34,13 @@ class InPlace:
             self.array.nbytes
         )
         hold_weakly(_by_key, id(self), self)
+
+
+def in_place_of(x: Column) -> InPlace | None:
+    if isinstance(x, ScaledColumn) and x.is_served:
+        scaling = x.scaling_after_mean()
+        return None if scaling is None else InPlace(x.table, scaling)
+    return InPlace(x) if x.in_host_memory else None
 
 
 def fetch_rows(key: Tensor, rows: Tensor) -> None:

@@ -68,8 +68,8 @@ class GCNConv(Conv):
     def forward_fused(
         self, x: Tensor | TableRows, block: Block, relu: bool, dropout: float
     ) -> Tensor | None:
-        table, rows = (x, None) if isinstance(x, Tensor) else x
-        if is_hooked(self) or not self._fuses(table, block.edges):
+        table, rows, scaling, _ = (x, None, None, None) if isinstance(x, Tensor) else x
+        if scaling is not None or is_hooked(self) or not self._fuses(table, block.edges):
             return None
         return self._fused(table, rows, *self._normalised(block, None, table), relu, dropout)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
+from edgewise.columns import Column
 from edgewise.graph import Graph
 from edgewise.loaders.batches import GatheredColumn
 from edgewise.loaders.in_place import fetch_rows
@@ -16,13 +17,19 @@ from edgewise.parts import Relation
 
 
 class TableRows(NamedTuple):
-    """Features that are still in the whole graph's table: node i has `table[rows[i]]`."""
+    """Features that are still in the whole graph's table: node i has `table[rows[i]]`, which with
+    a `scaling` has yet to be standardised."""
 
     table: Tensor
     rows: Tensor
+    scaling: Tensor | None = None  # the centers and the scales
+    standardized: Column | None = None  # then the result, which a loader's threads can make
 
     def gather(self) -> Tensor:
-        return self.table.index_select(0, self.rows)
+        if self.standardized is None:
+            return self.table.index_select(0, self.rows)
+        x: Tensor = self.standardized.read()
+        return x
 
 
 class Block(NamedTuple):
@@ -56,10 +63,13 @@ _fetched = Operator(
 
 def features_of(graph: Graph) -> Tensor | TableRows:
     column = graph.node_set().data.column("x")
-    if isinstance(column, GatheredColumn) and column.unread and column.in_host_memory:
+    if isinstance(column, GatheredColumn) and column.unread and column.in_place is not None:
         table = column.in_place
-        if table is not None and (table.beats_gathering or torch.compiler.is_compiling()):
-            return TableRows(table.unchecked, _fetched(table.key, column.rows.read()))
+        is_scaled = table.scaling is not None
+        is_quicker = table.beats_gathering or torch.compiler.is_compiling()
+        if is_quicker and (column.is_served if is_scaled else column.in_host_memory):
+            rows = _fetched(table.key, column.rows.read())
+            return TableRows(table.unchecked, rows, table.scaling, column if is_scaled else None)
     x: Tensor = column.read()
     return x
 

@@ -62,10 +62,12 @@ class SAGEConv(Conv):
         self, x: Tensor | TableRows, block: Block, relu: bool, dropout: float
     ) -> Tensor | None:
         edges = block.edges
-        table, rows = (x, None) if isinstance(x, Tensor) else x
+        table, rows, scaling, _ = (x, None, None, None) if isinstance(x, Tensor) else x
+        if scaling is not None and self.aggr != "mean":
+            return None
         if is_hooked(self) or (self.normalize and relu) or not self._fuses(edges, table, None):
             return None
-        return self._fused(edges, table, None, self.root_weight, rows, relu, dropout)
+        return self._fused(edges, table, None, self.root_weight, rows, relu, dropout, scaling)
 
     def _is_linear(self) -> bool:
         """Whether the layer is its weights times a sum or mean, in whichever order."""
@@ -92,12 +94,15 @@ class SAGEConv(Conv):
         rows: Tensor | None = None,
         relu: bool = False,
         dropout: float = 0.0,
+        scaling: Tensor | None = None,
     ) -> Tensor:
         weight, bias = self.lin_l.weight, self.lin_l.bias
         check_width(sources, weight)
         both = torch.cat([weight, self.lin_r.weight], 1) if has_roots else weight
         roots = targets if has_roots else None
-        out = sage_layer(edges, self.aggr, sources, roots, rows, both, bias, relu, dropout)
+        out = sage_layer(
+            edges, self.aggr, sources, roots, rows, both, bias, relu, dropout, scaling=scaling
+        )
         return F.normalize(out, dim=-1) if self.normalize else out
 
     def extra_repr(self) -> str:

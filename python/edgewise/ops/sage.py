@@ -28,6 +28,7 @@ class _Layer(NamedTuple):
     relu: bool
     dropout: float
     keep_inputs: bool
+    scaling: Tensor | None
 
     @property
     def root_table(self) -> Tensor | None:
@@ -52,6 +53,7 @@ def _kernel(*args: Any) -> tuple[Tensor, Tensor]:
         layer.dropout,
         0 if layer.dropout_key is None else int(layer.dropout_key),
         layer.keep_inputs,
+        lend(layer.scaling),
     )
     return adopt(out), adopt(inputs, layer.weight)
 
@@ -111,7 +113,7 @@ def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tupl
         grad_weight,
         grad_bias if of_bias else None,
     )
-    return *NO_GRADIENTS, *tensors, None, None, None, None, None
+    return *NO_GRADIENTS, *tensors, None, None, None, None, None, None
 
 
 def _composed_linear_backward(
@@ -150,8 +152,8 @@ _linear_backward = Operator(
 _sage = Operator(
     f"sage({SCHEMA}, Tensor sources, Tensor? roots, Tensor? rows, "
     "Tensor? edge_weights, Tensor? own_weights, Tensor weight, Tensor? bias, "
-    "Tensor? dropout_key, str reduce, bool relu, float dropout, bool keep_inputs) "
-    "-> (Tensor, Tensor)",
+    "Tensor? dropout_key, str reduce, bool relu, float dropout, bool keep_inputs, "
+    "Tensor? scaling) -> (Tensor, Tensor)",
     _kernel,
     _fake,
     _setup,
@@ -181,9 +183,10 @@ def sage_layer(
     dropout: float,
     edge_weights: Tensor | None = None,
     own_weights: Tensor | None = None,
+    scaling: Tensor | None = None,
 ) -> Tensor:
     """ew_sage_forward of include/edgewise/kernels.h. The edge and own weights get no gradient,
-    nor do the tables with `rows`."""
+    nor do the tables with `rows`, which alone may have a `scaling`."""
     key = dropout_key(dropout)
     keep_inputs = needs_gradient(sources, roots, weight, bias)
     layer = _Layer(
@@ -199,6 +202,7 @@ def sage_layer(
         relu,
         dropout,
         keep_inputs,
+        scaling,
     )
     out: Tensor = _sage(*edges, *layer)[0]
     return out
