@@ -85,7 +85,8 @@ static int64_t measure_memory(void) {
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups) return bytes;
     for (char line[LONGEST_PATH]; fgets(line, sizeof line, groups);) {
-        line[strcspn(line, "\n")] = 0;
+        char *end = strchr(line, '\n');
+        if (end) *end = 0;
         const char *group = strchr(line, '/');
         if (group && strncmp(line, "0::", 3) == 0)
             bytes = ewi_min(bytes, limit_of_group("/sys/fs/cgroup", group, "memory.max"));

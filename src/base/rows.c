@@ -30,7 +30,7 @@ static int64_t number_at(ewi_rows rows, int64_t place) {
 }
 
 static const char *row_or_null(const visit *job, int64_t number) {
-    bool exists = (uint64_t)number < (uint64_t)job->table->shape[0];
+    bool exists = job->table->data && (uint64_t)number < (uint64_t)job->table->shape[0];
     return exists ? (const char *)job->table->data + number * job->row_bytes : NULL;
 }
 
