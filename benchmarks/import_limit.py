@@ -4,7 +4,7 @@ python benchmarks/import_limit.py products [--limit 1G] [--format csv] [--ids te
 """
 
 import argparse
-import filecmp
+import hashlib
 import os
 import sys
 import tempfile
@@ -68,11 +68,14 @@ def main() -> None:
         for name in (a_tenth_of(arguments.graph), arguments.graph):
             folder = arguments.folder or Path(scratch)
             tables = write_tables(name, arguments.format, arguments.ids, folder)
-            stores = [Path(scratch, f"{name}-{number}.ew") for number in range(len(ways))]
-            for store, (way, limit) in zip(stores, ways.items(), strict=True):
+            store, digests = Path(scratch, "graph.ew"), set()
+            for way, limit in ways.items():
                 results[way].append(run(store, tables, arguments.options + limit))
                 show(f"{name}, {way}", results[way][-1])
-            if not filecmp.cmp(*stores, shallow=False):
+                with store.open("rb") as file:
+                    digests.add(hashlib.file_digest(file, "sha256").digest())
+                store.unlink()
+            if len(digests) > 1:
                 sys.exit("the stores differ")
     for way, (tenth, whole) in results.items():
         show(f"growth, {way}", {f"x {name}": whole[name] / tenth[name] for name in whole})

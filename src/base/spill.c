@@ -163,7 +163,7 @@ ew_status ewi_rows_save(const ew_array *whole, int64_t first, const ew_array *pi
     if (file) return transfer(file, true, offset_of(file, whole, first), piece, error);
     void *place = ewi_rows_view(whole, first, 0).data;
     size_t size = ew_array_bytes(piece);
-    if (size && place != piece->data) memcpy(place, piece->data, size);
+    if (place && piece->data && place != piece->data) memcpy(place, piece->data, size);
     return EW_OK;
 }
 
@@ -185,6 +185,7 @@ static int64_t rows_in_piece(const ew_array *array) {
 
 static ew_status advance(ewi_pass *pass, ew_error *error) {
     const ew_array *from = pass->from, *to = pass->to;
+    if (!from && !to) return EW_OK;
     if (to && pass->count) EWI_TRY(ewi_rows_save(to, pass->first, &pass->out, error));
     ewi_pass_release(pass);
     pass->first += pass->count;

@@ -55,12 +55,13 @@ static ew_status cut_slabs(sorter *sort, int64_t step_bytes, ew_error *error) {
     EWI_TRY(ewi_vector_create(EW_INT32, (rows >> GUIDE_BITS) + 1, &sort->guide, error));
     EWI_TRY(ewi_vector_filled(EW_INT64, 1, 0, &sort->bounds, error));
     for (int64_t first = 0, end = 0; first < rows; first = end, slabs++) {
-        do
-            if (end % (1 << GUIDE_BITS) == 0)
-                ((int32_t *)sort->guide.data)[end >> GUIDE_BITS] = (int32_t)slabs;
-        while (++end < rows &&
+        end = first + 1;
+        while (end < rows &&
                (offsets[end + 1] - offsets[first]) * EDGE_BYTES + (end - first) * ROW_BYTES <=
-                   step_bytes);
+                   step_bytes)
+            end++;
+        for (int64_t row = ewi_round_up(first, 1 << GUIDE_BITS); row < end; row += 1 << GUIDE_BITS)
+            ((int32_t *)sort->guide.data)[row >> GUIDE_BITS] = (int32_t)slabs;
         EWI_TRY(ewi_array_resize(&sort->bounds, slabs + 2, error));
         ((int64_t *)sort->bounds.data)[slabs + 1] = end;
     }

@@ -291,9 +291,10 @@ static ew_status merge_slabs(merger *merge, ew_error *error) {
     if (merge->spill->folder)
         most = ewi_step_bytes(merge->spill) / (merge->with_ids ? EDGE_BYTES : BARE_EDGE_BYTES);
     for (int64_t first = 0, end = 0; first < rows; first = end) {
-        while (++end < rows && leaving[end] - leaving[first] < SLAB_EDGES &&
-               leaving[end + 1] - leaving[first] + own[end + 1] - own[first] + end - first < most) {
-        }
+        end = first + 1;
+        while (end < rows && leaving[end] - leaving[first] < SLAB_EDGES &&
+               leaving[end + 1] - leaving[first] + own[end + 1] - own[first] + end - first < most)
+            end++;
         merge->first_row = first;
         merge->end_row = end;
         EWI_TRY(merge_slab(merge, error));

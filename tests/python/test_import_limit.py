@@ -72,7 +72,11 @@ def cases():
     typed = with_column(named, "kind", list("uuv")), with_column(links, "how", list("pqqqr"))
     back = edges.select(["dst", "src"]).rename_columns(["src", "dst"])[:900]
     pair = {("u", "to", "v"): edges.select([0, 1]), ("v", "rev_to", "u"): back.slice(400)}
+    wide = typed[0].set_column(8, "kind", [np.resize(["it's", "v", "w"], len(nodes))])
+    for number in range(12):
+        wide = with_column(wide, f"extra{number}", np.arange(number + 2) / 2)
     return {
+        "a wide table of types": (wide, None, {"node_type": "kind"}),
         "plain": (nodes, edges, {}),
         "several tables": ([nodes[:300], nodes[300:]], [edges[:999], edges[999:]], {}),
         "text ids": (named, links, {"undirected": True, "feature_dtype": "bfloat16"}),
@@ -114,6 +118,14 @@ def test_files_give_the_same_store(form):
         elif in_file(table, path).endswith("gz"):
             Path(path).write_bytes(gzip.compress(Path(path).read_bytes()))
     assert assert_same_store(*paths, undirected=True).num_nodes == 700
+
+
+def test_a_wide_file_of_types_gives_the_same_store_and_names_its_rows():
+    nodes, _, options = cases()["a wide table of types"]
+    assert len(assert_same_store(in_file(nodes, "n.csv"), None, **options).node_types) == 3
+    in_file(pa.concat_tables([nodes, nodes[4:5]]), "n.csv")
+    with pytest.raises(ValueError, match=r"n.csv \(v\), row 701: id"):
+        ew.from_tables("n.csv", store="g.ew", memory_limit=AMPLE, **options)
 
 
 def test_roles_do_not_depend_on_the_size_of_batches(monkeypatch):

@@ -24,6 +24,8 @@ class Staged(NamedTuple):
 class Stage:
     def __init__(self, database: DuckDBPyConnection, budget: Budget | None):
         self._database, self._budget = database, budget
+        if budget:
+            budget.hold_tables(database)
         self._numbers = itertools.count()
 
     def add(self, chunks: Iterable[pa.Table]) -> Staged:

@@ -26,7 +26,8 @@ STEP_BYTES = 0  # of ew_spill: 0 suits the limit
 _LEAST_ROOM = 96_000_000  # beside Python and its modules
 _ROOM_PER_THREAD = 400_000_000  # for text files and DuckDB's own tables
 _SHORTEST_LINE_LIMIT = 256 << 10
-_ROWS_PER_GROUP = 4096  # of DuckDB's tables, whose scans give a group at a time
+_MOST_NARROW_COLUMNS = 16
+_ROWS_PER_GROUP = 16_384  # of DuckDB's tables, whose scans give a group at a time
 
 
 class Budget:
@@ -35,7 +36,7 @@ class Budget:
 
         self.limit, self.folder = limit, folder
         self.spill = os.fsencode(folder), limit, STEP_BYTES
-        self._workspace = folder / f".edgewise-{secrets.token_hex(8)}"  # DuckDB makes it at need
+        self._workspace = folder / f".edgewise-{secrets.token_hex(8)}"  # made at need
         self._room = self.room(_LEAST_ROOM)
 
     def room(self, wanted: int = 0, purpose: str = "") -> int:
@@ -67,9 +68,17 @@ class Budget:
         """For each connection to a database that has the settings."""
         connection.execute(
             "SET streaming_buffer_size='4MB'; SET read_ahead_depth=0; "
-            "SET disable_parquet_prefetching=true; "
-            f"ATTACH IF NOT EXISTS ':memory:' AS staged (ROW_GROUP_SIZE {_ROWS_PER_GROUP}); "
-            "USE staged"
+            "SET disable_parquet_prefetching=true"
+        )
+
+    def hold_tables(self, connection: DuckDBPyConnection) -> None:
+        """Puts its new tables in a file, as only there can their row groups be small."""
+        self._workspace.mkdir(exist_ok=True)
+        path = os.fspath(self._workspace / "staged.db").replace("'", "''")
+        connection.execute(
+            f"ATTACH '{path}' AS staged (ROW_GROUP_SIZE {_ROWS_PER_GROUP}, "
+            "RECOVERY_MODE 'no_wal_writes'); USE staged; SET force_compression='uncompressed'; "
+            "PRAGMA disable_checkpoint_on_shutdown"
         )
 
     def fit_threads(self, connection: DuckDBPyConnection, batch_bytes: int, name: str) -> None:
@@ -80,6 +89,11 @@ class Budget:
             room = self.room(5 * batch_bytes, f"for the row groups of {name}, or smaller ones")
             threads = max(1, min((room // 2 // batch_bytes - 1) // 4, get_num_threads() + 1))
         connection.execute(f"SET threads={threads}")
+
+    @staticmethod
+    def is_wide(columns: int) -> bool:
+        """Whether DuckDB's blocks, several for each column and thread, would be too many."""
+        return columns > _MOST_NARROW_COLUMNS
 
     def plain_error(self, message: str) -> Exception | None:
         """DuckDB's report of a full disk or of too little memory, in our words."""

@@ -10,17 +10,17 @@ import gzip
 import os
 import re
 import stat
-import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgewise import _core
 from edgewise.columns import split_header
 from edgewise.tables.budget import Budget
+from edgewise.tables.copies import temporary_copy, tidy_blocks, unzipped_blocks
 from edgewise.tables.delimited import find_layout
 from edgewise.tables.options import Options
 from edgewise.threads import get_num_threads
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 _READ_AHEAD = "64MB"  # that DuckDB's threads decode while the importer works
 _LONGEST_LINE = 8 << 20
-_COPIED_AT_ONCE = 1 << 20
 _BATCH_ROWS = 131_072  # the most that DuckDB gives at once
 _NUMBER_TYPE = r"(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))"
 _READABLE_TYPE = re.compile(rf"{_NUMBER_TYPE}(\[\d*\])?|VARCHAR|DATE|TIMESTAMP[\w ]*")
@@ -108,13 +107,13 @@ class Opener:
     """Opens the tables of one import, on any threads. Closing it closes those that are left."""
 
     def __init__(self, options: Options, any_files: bool, budget: Budget | None = None):
-        self._options, self._budget = options, budget
+        self._options, self.budget = options, budget
         self._cursors: list[DuckDBPyConnection] = []
         self._resources = ExitStack()
         self._database = self._connect() if any_files else None
 
     def _connect(self) -> DuckDBPyConnection:
-        return self._resources.enter_context(connect(budget=self._budget))
+        return self._resources.enter_context(connect(budget=self.budget))
 
     def close(self) -> None:
         self._resources.close()
@@ -134,14 +133,14 @@ class Opener:
         self._database = self._database or self._connect()
         cursor = self._resources.enter_context(self._database.cursor())
         self._cursors.append(cursor)
-        if self._budget:
-            self._budget.restrain(cursor)
+        if self.budget:
+            self.budget.restrain(cursor)
         return cursor
 
     def make_room(self, stream: Stream) -> None:
         """Before it is read. Under a memory limit, no other stream is being read."""
-        if self._budget and self._database:
-            self._budget.fit_threads(self._database, stream.batch_bytes, stream.name)
+        if self.budget and self._database:
+            self.budget.fit_threads(self._database, stream.batch_bytes, stream.name)
 
     def prepare(self, source: Any, default_name: str, edges: bool) -> Stream:
         """The stream of a path or of an object that gives one, with no row taken from it."""
@@ -152,7 +151,7 @@ class Opener:
         name, cursor = os.path.expanduser(os.fsdecode(source)), self.cursor()
         resources = self._resources.enter_context(ExitStack())
         resources.enter_context(cursor)
-        stream = _read_file(cursor, name, self._options, edges, resources, self._budget)
+        stream = _read_file(cursor, name, self._options, edges, resources, self.budget)
         return replace(stream, name=name, in_database=True, resources=resources)
 
     def start(self, stream: Stream) -> Table:
@@ -162,7 +161,7 @@ class Opener:
         self.make_room(stream)
         # What a survey reads ahead can be large, so under a limit it is read twice and not kept.
         surveys = None
-        if self._budget and stream.in_database:
+        if self.budget and stream.in_database:
             surveys = _core.table_survey(self._open(stream, survey_only=True))
         handle = self._open(stream)
         table = Table(stream.name, handle, [], stream.untyped, stream.notes, resources.close)
@@ -226,12 +225,12 @@ def _read_file(
     except OSError as error:
         raise type(error)(f"cannot read {path}: {error.strerror}") from None
     opener: Any = gzip.open if zipped else open
-    compression = f"compression={_literal('gzip' if zipped else 'none')}"
+    compression = f"compression={literal('gzip' if zipped else 'none')}"
     try:
         with opener(path, "rb") as file:
             start = file.read(256)
             if zipped and start.startswith(b"PAR1"):
-                unzipped = _copy(_unzip(file), resources, budget)
+                unzipped = temporary_copy(unzipped_blocks(file), resources, budget)
         database.execute("SET enable_progress_bar=false")
         if not budget:
             database.execute(f"SET streaming_buffer_size='{_READ_AHEAD}'")
@@ -250,36 +249,6 @@ def _read_file(
         ) from None
     except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
-
-
-def _unzip(file: IO[bytes]) -> Iterator[bytes]:
-    """Parquet is read out of order, which a gzip stream does not allow."""
-    file.seek(0)
-    while block := file.read(_COPIED_AT_ONCE):
-        yield block
-
-
-def _tidy(text: TextIO) -> Iterator[bytes]:
-    """With all lines ending alike and none holding only spaces, as DuckDB requires."""
-    text.seek(0)
-    while lines := "".join(text.readlines(_COPIED_AT_ONCE)):
-        lines = lines.replace("\r\n", "\n").replace("\r", "\n")
-        yield re.sub(r"(?m)^[ \t]+$", "", lines).encode()
-
-
-def _copy(blocks: Iterator[bytes], resources: ExitStack, budget: Budget | None) -> str:
-    """The name of a temporary file. The system's folder for those may be in memory."""
-    folder = budget.folder if budget else tempfile.gettempdir()
-    copy = resources.enter_context(
-        tempfile.NamedTemporaryFile(buffering=0, prefix=".edgewise-", dir=folder)  # noqa: SIM115
-    )
-    for block in blocks:
-        try:
-            while block:
-                block = block[copy.write(block) :]
-        except OSError as error:
-            raise OSError(f"cannot write in {folder}: {error.strerror}") from None
-    return copy.name
 
 
 def connect(
@@ -315,7 +284,7 @@ def plain_duckdb_errors(context: str) -> Iterator[None]:
         raise
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -325,7 +294,7 @@ def quoted_name(name: str) -> str:
 
 def file_literal(path: str) -> str:
     """Exactly that file: absolute, so that it is no URL, and with no character taken as a glob."""
-    return _literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.realpath(path)))
+    return literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.realpath(path)))
 
 
 def _scan(reader: str, path: str, *settings: str) -> str:
@@ -333,7 +302,7 @@ def _scan(reader: str, path: str, *settings: str) -> str:
 
 
 def _as_text(columns: list[str]) -> str:
-    return "columns={" + ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in columns) + "}"
+    return "columns={" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in columns) + "}"
 
 
 def _read_parquet(database: DuckDBPyConnection, path: str, limited: bool) -> Stream:
@@ -400,11 +369,11 @@ def _read_delimited(
     file, encoding = path, options.encoding
     if layout.untidy:
         file, compression, encoding = (
-            _copy(_tidy(text), resources, budget),
+            temporary_copy(tidy_blocks(text), resources, budget),
             "compression='none'",
             "utf-8",
         )
-    quote = _literal('"' * options.quotes)
+    quote = literal('"' * options.quotes)
     # DuckDB needs names that are not empty and differ by more than their case.
     distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
     names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
@@ -415,7 +384,7 @@ def _read_delimited(
         file,
         compression,
         f"auto_detect=false, strict_mode=true, quote={quote}, escape={quote}",
-        f"delim={_literal(delimiter)}, encoding={_literal(encoding)}",
+        f"delim={literal(delimiter)}, encoding={literal(encoding)}",
         f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={longest}",
         *[f"buffer_size={4 * longest}"] * bool(budget),
         _as_text(fields),

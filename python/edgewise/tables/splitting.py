@@ -2,6 +2,7 @@
 
 DuckDB keeps a copy of the rows, sorted by type, and the importer reads each stretch of it as it
 would a file. So each type's columns get their roles, and their gaps their values, on their own.
+Under a memory limit a wide table is not sorted, but read once for each type.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from edgewise.tables import names
 from edgewise.tables.options import Options
 from edgewise.tables.roles import find_key_columns
 from edgewise.tables.slips import near_twins
-from edgewise.tables.sources import Opener, Stream, quoted_name
+from edgewise.tables.sources import Opener, Stream, literal, quoted_name
 
 TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
@@ -51,13 +52,14 @@ class _Copy(NamedTuple):
     texts: list[str]  # for each column, SQL for its value as the importer spells it, or NULL
     type_place: int | None
     key_places: list[int]
+    is_wide: bool  # for the memory limit, if there is one
 
 
 class _Stretch(NamedTuple):
-    """The rows of one type in a sorted copy."""
+    """The rows of one type in a copy."""
 
     copy: _Copy
-    start: int
+    where: str
     length: int
     filled: set[str]  # the columns that have a value, in lower case
 
@@ -87,17 +89,20 @@ class Splitter:
         found = re.match(r"(?s)(.*?), row (\d+)(:.*)", message)
         if not found or found[1] not in self._stretches:
             return message
-        copy, start, *_ = self._stretches[found[1]]
-        place = start + int(found[2]) - 1
-        [(row,)] = self._rows(f"SELECT row FROM {copy.table} WHERE rowid = {place}")
+        copy, where, *_ = self._stretches[found[1]]
+        rows = f"SELECT row FROM {copy.table} WHERE {where}"
+        [(row,)] = self._rows(f"{rows} LIMIT 1 OFFSET {int(found[2]) - 1}")
         return f"{found[1]}, row {row}{found[3]}"
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[None]:
         import duckdb
 
-        self._database = self._database or self._opener.cursor()
         try:
+            if self._database is None:
+                self._database = self._opener.cursor()
+                if self._opener.budget:
+                    self._opener.budget.hold_tables(self._database)
             yield
         except (duckdb.Error, RuntimeError) as error:  # the second is how it reports Ctrl-C
             raise ValueError(f"cannot read {name}: {error}") from None
@@ -113,9 +118,10 @@ class Splitter:
         for source in sources:
             with self._reading(source.name):
                 copy = self._copy(source, edges, needs_type=len(end_types) < 2)
-                self._sort(copy, look_up_ends=len(end_types) > 1)
+                is_sorted = len(end_types) > 1 or not copy.is_wide
+                self._add_types(copy, len(end_types) > 1, is_sorted)
                 self._check(copy, end_types)
-                for kind, src, dst, stretch in self._stretches_of(copy):
+                for kind, src, dst, stretch in self._stretches_of(copy, is_sorted):
                     key = (end_types[src], kind, end_types[dst]) if edges else (kind,)
                     by_type.setdefault(key, []).append(stretch)
         if not by_type and not edges:
@@ -132,11 +138,13 @@ class Splitter:
         place = type_column(columns, self._options, edges)
         if place is None and needs_type:
             raise ValueError(f"{source.name} lacks the column that gives each row's type")
-        table = f"copy_{next(self._numbers)}"
+        [(catalog,)] = self._rows("SELECT current_database()")  # a file's cursor has its own
+        table = f"{catalog}.main.copy_{next(self._numbers)}"
         renamed = (f"{quoted_name(name)} AS c{n}" for n, name in enumerate(rows.columns))
         aliases = [f"c{n} AS {quoted_name(name)}" for n, name in enumerate(rows.columns)]
         texts = [_as_text(f"c{n}", str(type), source.trim) for n, type in enumerate(rows.types)]
-        self._opener.make_room(source)
+        is_wide = bool(self._opener.budget and self._opener.budget.is_wide(len(columns)))
+        self._prepare_to_write(source, is_wide)
         rows.project(", ".join(renamed)).create(table)
         self._notes += source.notes
         source.resources.close()
@@ -149,16 +157,22 @@ class Splitter:
             resources=ExitStack(),
             batch_bytes=0,
         )
-        self._opener.make_room(source)
-        copy = _Copy(table, source, aliases, texts, place, [])
+        copy = _Copy(table, source, aliases, texts, place, [], is_wide)
 
         others = [n for n in range(len(columns)) if n != place]
         if not others:
             raise ValueError(f"{source.name} has no column beside its types")
-        head = self._opener.start(self._stream(copy, source.name, others, 0, _SURVEYED_ROWS))
+        head = self._opener.start(
+            self._stream(copy, source.name, others, f"rowid < {_SURVEYED_ROWS}", _SURVEYED_ROWS)
+        )
         keys = [others[n] for n in find_key_columns(head, self._options, edges)]
         head.close()
         return copy._replace(key_places=keys)
+
+    def _prepare_to_write(self, source: Stream, is_wide: bool) -> None:
+        self._opener.make_room(source)
+        if is_wide:
+            self._database.execute("SET threads=1")
 
     def _list_owners(self, nodes: Graph) -> None:
         self._database.execute("CREATE TABLE ids (id VARCHAR, type INTEGER)")
@@ -172,7 +186,7 @@ class Splitter:
             "FROM ids GROUP BY id"
         )
 
-    def _sort(self, copy: _Copy, look_up_ends: bool) -> None:
+    def _add_types(self, copy: _Copy, look_up_ends: bool, sort: bool) -> None:
         """Adds each row's number, its type and those of its ends, and drops the empty rows."""
         kind = f"'{EDGE_TYPE[1]}'" if copy.type_place is None else copy.texts[copy.type_place]
         ends, joins = "0 AS src, 0 AS dst", ""
@@ -180,10 +194,12 @@ class Splitter:
             src, dst = (copy.texts[place] for place in copy.key_places)
             ends = "a.type AS src, b.type AS dst"
             joins = f"LEFT JOIN owners a ON a.id = {src} LEFT JOIN owners b ON b.id = {dst}"
+        order = "ORDER BY kind, src, dst, row" * sort
+        self._prepare_to_write(copy.source, copy.is_wide)
         self._database.execute(
             f"CREATE OR REPLACE TABLE {copy.table} AS "
             f"SELECT t.*, t.rowid + 1 AS row, {kind} AS kind, {ends} FROM {copy.table} t {joins} "
-            f"WHERE coalesce({', '.join(copy.texts)}) IS NOT NULL ORDER BY kind, src, dst, row"
+            f"WHERE coalesce({', '.join(copy.texts)}) IS NOT NULL {order}"
         )
 
     def _check(self, copy: _Copy, end_types: list[str]) -> None:
@@ -222,7 +238,9 @@ class Splitter:
             rows = "row" if skipped == 1 else "rows"
             self._notes.append(f"{name}: skipped {skipped} {rows} with an unknown node")
 
-    def _stretches_of(self, copy: _Copy) -> Iterator[tuple[str, int, int, _Stretch]]:
+    def _stretches_of(
+        self, copy: _Copy, is_sorted: bool
+    ) -> Iterator[tuple[str, int, int, _Stretch]]:
         """Each type's name, ends and rows, in order of appearance."""
         any_values = ", ".join(f"count({text}) > 0" for text in copy.texts)
         groups = self._rows(
@@ -235,14 +253,16 @@ class Splitter:
             )
         for kind, src, dst, start, count, *flags in groups:
             filled = {name.casefold() for name in itertools.compress(copy.source.columns, flags)}
-            yield kind, src, dst, _Stretch(copy, start, count, filled)
+            stretch = f"rowid >= {start} AND rowid < {start + count}"
+            where = stretch if is_sorted else f"kind = {literal(kind)}"
+            yield kind, src, dst, _Stretch(copy, where, count, filled)
 
     def _streams(self, key: TypeKey, stretches: list[_Stretch]) -> list[Stream]:
         """Without the columns that are empty for the type in all of its tables."""
         filled = set().union(*(stretch.filled for stretch in stretches))
         streams = []
         for stretch in stretches:
-            copy, start, count, _ = stretch
+            copy, where, count, _ = stretch
             places = [
                 place
                 for place, column in enumerate(copy.source.columns)
@@ -250,13 +270,14 @@ class Splitter:
             ]
             name = f"{copy.source.name} ({':'.join(key)})"
             self._stretches[name] = stretch
-            streams.append(self._stream(copy, name, places, start, count))
+            streams.append(self._stream(copy, name, places, where, count))
         return streams
 
-    def _stream(self, copy: _Copy, name: str, places: list[int], start: int, count: int) -> Stream:
+    def _stream(self, copy: _Copy, name: str, places: list[int], where: str, count: int) -> Stream:
+        # Filtered first, as a user's column may have the name of one of ours.
         rows = self._database.sql(
-            f"SELECT {', '.join(copy.aliases[place] for place in places)} FROM {copy.table} "
-            f"WHERE rowid >= {start} AND rowid < {start + count}"
+            f"SELECT {', '.join(copy.aliases[place] for place in places)} "
+            f"FROM (FROM {copy.table} WHERE {where})"
         )
         columns = [copy.source.columns[place] for place in places]
         return dataclasses.replace(
