@@ -19,6 +19,7 @@ with needs_extra("ray"):
 
 ActorOptions: TypeAlias = Mapping[str, Any] | Callable[[int], Mapping[str, Any]] | None
 
+_SECONDS_TO_FINISH = 2
 _OPTIONS = {
     "num_cpus": 0,  # so that a machine's CPUs stay free for trainers to reserve
     "memory": 1 << 20,  # Ray spreads no actor that reserves nothing
@@ -62,10 +63,13 @@ class Actors:
     def __init__(self, folder: str, stamp: str, count: int, timeout: float, options: ActorOptions):
         self._timeout, self._folder, self._process = timeout, folder, os.getpid()
         kind: Any = ray.remote(Shard)
-        self.handles = []
+        self.handles, self._pending = [], set[Any]()
         for shard in range(count):
             own = options(shard) if callable(options) else options or {}
             self.handles.append(kind.options(**{**_OPTIONS, **own}).remote(folder, shard, stamp))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pending": set()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _process=os.getpid())
@@ -73,11 +77,15 @@ class Actors:
     def send(self, calls: Mapping[int, list[Call]]) -> dict[int, Any]:
         if self._process != os.getpid():
             raise ShardError("Ray does not work in a forked process: leave num_workers at 0")
-        if not self.handles or not ray.is_initialized():
+        if not (handles := self.handles) or not ray.is_initialized():
             raise ShardError(f"the shards of {self._folder} have been closed")
         deadline = time.monotonic() + self._timeout
-        pending = {shard: self.handles[shard].serve.remote(own) for shard, own in calls.items()}
-        return {shard: self._wait(shard, reply, deadline) for shard, reply in pending.items()}
+        pending = {shard: handles[shard].serve.remote(own) for shard, own in calls.items()}
+        self._pending.update(pending.values())
+        try:
+            return {shard: self._wait(shard, reply, deadline) for shard, reply in pending.items()}
+        finally:
+            self._pending.difference_update(pending.values())
 
     def _wait(self, shard: int, reply: Any, deadline: float) -> Any:
         try:
@@ -93,5 +101,8 @@ class Actors:
 
     def close(self) -> None:
         handles, self.handles = self.handles, []
-        for handle in handles if ray.is_initialized() else ():
-            ray.kill(handle)
+        if handles and ray.is_initialized():
+            if pending := list(self._pending.copy()):  # which Ray would report as failed
+                ray.wait(pending, num_returns=len(pending), timeout=_SECONDS_TO_FINISH)
+            for handle in handles:
+                ray.kill(handle)
