@@ -111,12 +111,14 @@ def test_a_hop_is_one_request_to_each_shard_and_so_are_all_columns(whole, tmp_pa
     ] * 3
 
 
-def test_several_batches_are_in_flight(tmp_path):
+def test_several_batches_are_in_flight_and_share_their_requests(tmp_path):
     graph = in_shards(plain(), tmp_path / "s", 2)
     actors, together = graph._cluster.actors, threading.Barrier(3)
     send = actors.send
     actors.send = lambda calls: (together.wait(60), send(calls))[1]
-    assert len(list(ew.NeighborLoader(graph, [2], range(30), 10, columns=[]))) == 3
+    actors.log.clear()
+    assert len(list(ew.NeighborLoader(graph, [2], range(180), 30, columns=[]))) == 6
+    assert actors.log == [{0: ["pick"] * 2, 1: ["pick"] * 2}] * 3
 
 
 def test_a_shard_that_restarts_is_given_its_order_again(whole, sharded):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -61,27 +62,29 @@ class Actors:
     """It can be sent to Ray's other workers, which then use the same actors."""
 
     def __init__(self, folder: str, stamp: str, count: int, timeout: float, options: ActorOptions):
-        self._timeout, self._folder, self._process = timeout, folder, os.getpid()
+        self.__setstate__(([], folder, timeout))
         kind: Any = ray.remote(Shard)
-        self.handles, self._pending = [], set[Any]()
         for shard in range(count):
             own = options(shard) if callable(options) else options or {}
             self.handles.append(kind.options(**{**_OPTIONS, **own}).remote(folder, shard, stamp))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pending": set()}
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.handles, self._folder, self._timeout
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _process=os.getpid())
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.handles: list[Any] = state[0]
+        self._folder, self._timeout = state[1:]
+        self._process, self._pending, self._sending = os.getpid(), set[Any](), threading.Lock()
 
     def send(self, calls: Mapping[int, list[Call]]) -> dict[int, Any]:
         if self._process != os.getpid():
             raise ShardError("Ray does not work in a forked process: leave num_workers at 0")
-        if not (handles := self.handles) or not ray.is_initialized():
-            raise ShardError(f"the shards of {self._folder} have been closed")
         deadline = time.monotonic() + self._timeout
-        pending = {shard: handles[shard].serve.remote(own) for shard, own in calls.items()}
-        self._pending.update(pending.values())
+        with self._sending:
+            if not self.handles or not ray.is_initialized():
+                raise ShardError(f"the shards of {self._folder} have been closed")
+            pending = {shard: self.handles[shard].serve.remote(own) for shard, own in calls.items()}
+            self._pending.update(pending.values())
         try:
             return {shard: self._wait(shard, reply, deadline) for shard, reply in pending.items()}
         finally:
@@ -100,7 +103,8 @@ class Actors:
         raise ShardError(f"shard {shard} of {self._folder} {cause}")
 
     def close(self) -> None:
-        handles, self.handles = self.handles, []
+        with self._sending:
+            handles, self.handles = self.handles, []
         if handles and ray.is_initialized():
             if pending := list(self._pending.copy()):  # which Ray would report as failed
                 ray.wait(pending, num_returns=len(pending), timeout=_SECONDS_TO_FINISH)

@@ -16,6 +16,7 @@ from edgewise import _core
 from edgewise.arrays import to_numpy
 from edgewise.distributed import layout
 from edgewise.distributed.layout import Layout
+from edgewise.distributed.lockstep import ask_together
 from edgewise.distributed.shard import Arrays, Call, Rows, Unordered, open_stamped
 from edgewise.errors import ShardError, StoreError
 
@@ -49,6 +50,18 @@ class Answer(NamedTuple):
         )
 
 
+class _Route(NamedTuple):
+    places: Array
+    shards: dict[int, tuple[slice, NDArray[Any]]]  # for each that has any: its places and rows
+
+    @staticmethod
+    def of(spread: Spread, rows: Array) -> _Route:
+        ends, places, own_rows = _core.route_rows(spread, rows)
+        spans = itertools.starmap(slice, itertools.pairwise(to_numpy(ends).tolist()))
+        found = ((shard, span) for shard, span in enumerate(spans) if span.start < span.stop)
+        return _Route(places, {shard: (span, to_numpy(own_rows)[span]) for shard, span in found})
+
+
 class Cluster:
     """Any thread may use it. It maps 4 bytes for each node, which say where that node lies."""
 
@@ -77,23 +90,23 @@ class Cluster:
         self, questions: Sequence[Question], orders: Mapping[Rows, MakeKeys] | None = None
     ) -> list[Answer]:
         """In one request to each shard that holds any of the rows."""
+        return ask_together(self._ask, list(questions), dict(orders or {}))
+
+    def _ask(self, questions: list[Question], orders: dict[Rows, MakeKeys]) -> list[Answer]:
         calls: dict[int, list[Call]] = collections.defaultdict(list)
-        routes = []
+        routes: dict[tuple[str, int], _Route] = {}  # columns of the same rows share one
+        sent = []
         for method, part, rows, common, by_row in questions:
-            ends, places, own_rows = _core.route_rows(self._spreads[part], rows)
-            columns = [
-                own_rows,
-                *(own if own is None else _core.gather(own, places) for own in by_row),
-            ]
-            asked = []
-            for shard, (start, end) in enumerate(itertools.pairwise(to_numpy(ends).tolist())):
-                if start < end:
-                    first, *rest = (c if c is None else to_numpy(c)[start:end] for c in columns)
-                    asked.append((shard, len(calls[shard])))
-                    calls[shard].append((method, (first, *common, *rest)))
-            routes.append((places, asked))
-        replies = self._exchange(calls, orders or {})
-        return [Answer(places, [replies[s][n] for s, n in asked]) for places, asked in routes]
+            if (part, id(rows)) not in routes:
+                routes[part, id(rows)] = _Route.of(self._spreads[part], rows)
+            places, shards = routes[part, id(rows)]
+            columns = [own and to_numpy(_core.gather(own, places)) for own in by_row]
+            sent.append((places, [(shard, len(calls[shard])) for shard in shards]))
+            for shard, (span, own_rows) in shards.items():
+                own = (column if column is None else column[span] for column in columns)
+                calls[shard].append((method, (own_rows, *common, *own)))
+        replies = self._exchange(calls, orders)
+        return [Answer(places, [replies[s][n] for s, n in asked]) for places, asked in sent]
 
     def count_nodes(self, node_type: str, first: int) -> list[int]:
         """How many of the first so many nodes each shard has."""
@@ -139,7 +152,7 @@ class Cluster:
 
     def _send(self, calls: Mapping[int, list[Call]]) -> dict[int, Any]:
         replies = self.actors.send(calls) if calls else {}
-        sizes = {"sent": _bytes_in(calls.values()), "received": _bytes_in(replies.values())}
+        sizes = {"sent": bytes_in(calls.values()), "received": bytes_in(replies.values())}
         with self._counting:
             self._traffic.update(sizes, requests=len(calls))
         return replies
@@ -148,8 +161,8 @@ class Cluster:
         return {name: self._traffic[name] for name in ("requests", "sent", "received")}
 
 
-def _bytes_in(items: Any) -> int:
+def bytes_in(items: Any) -> int:
     return sum(
-        _bytes_in(item) if isinstance(item, list | tuple) else getattr(item, "nbytes", 0)
+        bytes_in(item) if isinstance(item, list | tuple) else getattr(item, "nbytes", 0)
         for item in items
     )

@@ -122,7 +122,7 @@ class _Cutter:
     def _rows(
         self, shard: int, number: int, relation: Relation, outgoing: bool, data: Columns
     ) -> Relation:
-        """The edges into or out of the shard's nodes. Their ids rise as the whole graph's do."""
+        """The edges into or out of the shard's nodes. Each row is in the whole graph's order."""
         step, name = -1 if outgoing else 1, layout.rows_name(number, outgoing)
         far, near = map(self._graph.node_types.index, relation.edge_type[::2][::step])
         addresses, bounds = spread = self._spreads[near]
@@ -130,7 +130,7 @@ class _Cutter:
         edges = to_numpy(_core.shard_edges(relation.adjacency.handle, key, spread, shard))
         by_id = np.argsort(edges[2])
         neighbors, nodes = (end[by_id].astype(np.int32) for end in edges[:2][::step])
-        data.raw[name] = Column.of(edges[2][by_id])
+        edge_ids = edges[2][by_id]
         del edges, by_id
         if not outgoing:
             self._edge_counts[number].append(len(nodes))
@@ -138,7 +138,12 @@ class _Cutter:
         rows = addresses[nodes] - np.int32(bounds[shard])
         sizes = len(self._spreads[far][0]), int(bounds[shard + 1] - bounds[shard])
         edge_type = f"all {layout.nodes_name(far)}", name, layout.nodes_name(near)
-        adjacency = Adjacency.from_coo(neighbors, rows, *sizes)
+        built = Adjacency.from_coo(neighbors, rows, *sizes)
+        # An edge's id in the shard is its position, which saves a scattered read for each pick.
+        adjacency = Adjacency.from_csc(built.offsets, built.indices, None, built.num_src)
+        if built.edge_ids is not None:
+            edge_ids = edge_ids[to_numpy(built.edge_ids)]
+        data.raw[name] = Column.of(edge_ids)
         return Relation(edge_type, adjacency, edge_columns(edge_type, len(rows)))
 
     def _add_edges_by_id(self, shard: int, number: int, relation: Relation, data: Columns) -> None:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 from edgewise import _core
 from edgewise.arrays import to_array, to_numpy
 from edgewise.columns import Kind
+from edgewise.distributed.cluster import bytes_in
+from edgewise.distributed.lockstep import Lockstep
 from edgewise.distributed.parts import ShardedRows
 from edgewise.graph import Graph
 from edgewise.loaders.base import Epoch, Loader, Position
@@ -19,7 +21,8 @@ from edgewise.loaders.batches import BatchBuilder, Field, FieldKind
 if TYPE_CHECKING:
     from edgewise._core import Array, GraphParts, Handle
 
-_LEAST_IN_FLIGHT = 4
+# Batches go in groups, which share their requests: small ones many at once, and large ones alone.
+_LEAST_GROUPS, _FIRST_SIZE, _LARGEST_SIZE, _GROUP_BYTES = 3, 2, 8, 256 << 20
 
 
 class ShardedEpoch(Epoch):
@@ -37,8 +40,12 @@ class ShardedEpoch(Epoch):
 
 class _InFlight:
     def __init__(self, loader: Loader, position: Position, graph: Graph, fields: set[Field]):
-        self._depth = max(_LEAST_IN_FLIGHT, loader._threads())
-        self._threads = ThreadPoolExecutor(self._depth, "edgewise-shards")
+        self._groups, self._size = (
+            max(_LEAST_GROUPS, min(loader._threads(), _LARGEST_SIZE)),
+            _FIRST_SIZE,
+        )
+        # A thread for each batch in flight, or a group would wait for a member that cannot start.
+        self._threads = ThreadPoolExecutor(self._groups * _LARGEST_SIZE + 1, "edgewise-shards")
         self._futures: collections.deque[Future[GraphParts]] = collections.deque()
         left = loader._length(position.epoch) - position.batch
         numbers = itertools.count(position.batch + loader.rank, loader.world_size)
@@ -50,16 +57,25 @@ class _InFlight:
         self._top_up()
 
     def _top_up(self) -> None:
-        for number in itertools.islice(self._numbers, self._depth - len(self._futures)):
-            self._futures.append(self._threads.submit(self._make, number))
+        while len(self._futures) <= (self._groups - 1) * self._size and (
+            numbers := list(itertools.islice(self._numbers, self._size))
+        ):
+            group = Lockstep(len(numbers))
+            try:
+                for number in numbers:
+                    self._futures.append(self._threads.submit(group.run, self._make, number))
+            except BaseException:  # such as Ctrl-C
+                group.disband()
+                raise
 
     def next(self) -> GraphParts:
         parts = self._futures.popleft().result()
+        self._size = min(max(_GROUP_BYTES // max(bytes_in(parts), 1), 1), _LARGEST_SIZE)
         self._top_up()
         return parts
 
     def __del__(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False)
 
 
 def _make(

@@ -31,6 +31,8 @@ NO_NUMBERS = np.empty(0, np.int64)
 
 
 def as_rows(rows: Any) -> Array:
+    if isinstance(rows, _core.Array) and rows.dtype == "int64" and len(rows.shape) == 1:
+        return rows
     return to_array(to_numpy(rows).astype(np.int64, copy=False).reshape(-1))
 
 
