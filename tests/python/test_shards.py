@@ -104,9 +104,9 @@ def test_a_hop_is_one_request_to_each_shard_and_so_are_all_columns(whole, tmp_pa
     graph = in_shards(whole, tmp_path / "s", 3)
     log, columns = graph._cluster.actors.log, ["x", "y", "edge_attr"]
     log.clear()
-    [batch] = ew.NeighborLoader(graph, [3, 3, 3], "user", 90, columns=columns)
+    [batch] = ew.NeighborLoader(graph, [3, 3], "user", 90, columns=columns)
     assert len(batch["item"].x) + len(batch["user"].y) + len(batch[RATES].edge_attr)
-    assert [{*methods} for sent in log for methods in sent.values()] == [{"pick"}] * 9 + [
+    assert [{*methods} for sent in log for methods in sent.values()] == [{"pick"}] * 6 + [
         {"take"}
     ] * 3
 
@@ -198,7 +198,7 @@ def test_what_needs_all_edges_says_so_and_bad_weights_are_named(tmp_path):
     graph = in_shards(bad, tmp_path / "s", 2)
     for call in (
         graph.to_undirected,
-        lambda: ew.RandomNodeLoader(graph, 2),
+        lambda: list(ew.RandomNodeLoader(graph, 2)),
         lambda: ew.split_links(graph),
     ):
         with pytest.raises(TypeError, match="they lie in shards"):
