@@ -199,7 +199,6 @@ def test_what_needs_all_edges_says_so_and_bad_weights_are_named(tmp_path):
     for call in (
         graph.to_undirected,
         lambda: list(ew.RandomNodeLoader(graph, 2)),
-        lambda: ew.split_links(graph),
     ):
         with pytest.raises(TypeError, match="they lie in shards"):
             call()

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from edgewise.tables.sources import connect
+from edgewise.tables.sql import connect
 
 _EXPECTED = "expected numbers separated by commas, with no header"
 

@@ -128,22 +128,20 @@ class _Cutter:
         addresses, bounds = spread = self._spreads[near]
         key = _BY_SOURCE if outgoing else _BY_DESTINATION
         edges = to_numpy(_core.shard_edges(relation.adjacency.handle, key, spread, shard))
-        by_id = np.argsort(edges[2])
-        neighbors, nodes = (end[by_id].astype(np.int32) for end in edges[:2][::step])
-        edge_ids = edges[2][by_id]
-        del edges, by_id
+        neighbors, nodes = (end.astype(np.int32) for end in edges[:2][::step])
+        edge_ids = edges[2].copy()
+        del edges
         if not outgoing:
             self._edge_counts[number].append(len(nodes))
             self._edge_cut += len(nodes) - int(self._in(shard, far, neighbors).sum())
         rows = addresses[nodes] - np.int32(bounds[shard])
         sizes = len(self._spreads[far][0]), int(bounds[shard + 1] - bounds[shard])
         edge_type = f"all {layout.nodes_name(far)}", name, layout.nodes_name(near)
-        built = Adjacency.from_coo(neighbors, rows, *sizes)
+        unsorted = Adjacency.from_coo(neighbors, rows, *sizes)
+        handle, _, by_position = _core.edge_order(unsorted.handle, None, edge_ids, None)
+        data.raw[name], built = Column(by_position), Adjacency(handle)
         # An edge's id in the shard is its position, which saves a scattered read for each pick.
         adjacency = Adjacency.from_csc(built.offsets, built.indices, None, built.num_src)
-        if built.edge_ids is not None:
-            edge_ids = edge_ids[to_numpy(built.edge_ids)]
-        data.raw[name] = Column.of(edge_ids)
         return Relation(edge_type, adjacency, edge_columns(edge_type, len(rows)))
 
     def _add_edges_by_id(self, shard: int, number: int, relation: Relation, data: Columns) -> None:

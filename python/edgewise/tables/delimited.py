@@ -42,7 +42,9 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
             break
     if not any(map(str.strip, lines)):
         raise ValueError(f"{name} is empty")
-    if lines[0].startswith("%%MatrixMarket") or any("\0" in line for line in lines):
+    if lines[0].startswith("%%MatrixMarket"):
+        raise ValueError(f"{name} is a MatrixMarket file, which holds edges: give it as --edges")
+    if any("\0" in line for line in lines):
         raise ValueError(f"{name} is not a CSV, TSV, Parquet or JSON Lines table")
     if not options.quotes:
         lines = [line.replace('"', "") for line in lines]

@@ -18,6 +18,7 @@ from edgewise.graph import open as open_store
 from edgewise.labels import CANDIDATES, FILLED, has_stray_minus_one, without_classes
 from edgewise.parts import NodeSet
 from edgewise.tables.budget import Budget, budget_of
+from edgewise.tables.matrix_market import with_matrices_read
 from edgewise.tables.names import place_of
 from edgewise.tables.options import (
     EDGE_ROLES,
@@ -87,6 +88,7 @@ def import_tables(
         ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
         opener.interrupted_on_error(),
     ):
+        given = with_matrices_read(given, opener)
         job = _Import(given, options, opener, background, prepared or Prepared(), budget)
         node_keys: list[TypeKey] = [key for key in job.sources if len(key) == 1]
         edge_keys: list[TypeKey] = [key for key in job.sources if len(key) == 3]

@@ -6,6 +6,8 @@ import re
 _TYPED_HEADER = re.compile(r"(?P<name>.*):(?P<type>[A-Za-z_]+)(\[\]|\(.*\))?")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 
+ROLE_OF_HEADER = {"IGNORE": "ignore", "RANK": "keep"}  # after the colon
+
 ID = ("id", "vid", "node_id", "nodeid")
 SOURCE = re.compile(r"(src|source|from)(_?(node)?_?(v?id)?)|start_id")
 DESTINATION = re.compile(r"(dst|dest|destination|target|to)(_?(node)?_?(v?id)?)|end_id")

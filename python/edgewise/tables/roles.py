@@ -131,6 +131,9 @@ class _Finder:
         for role in options.roles(edges):
             for name in options.names(role):
                 self._give(role, name)
+        for place, name in enumerate(self.plan.columns):
+            if declared := names.ROLE_OF_HEADER.get(name.partition(":")[2]):
+                self.given.setdefault(place, declared)
         listed = options.edge_features if edges else options.features
         self.features_are_listed = listed is not None and (
             not listed or "features" in self.given.values()

@@ -23,7 +23,15 @@ from edgewise.tables.budget import Budget
 from edgewise.tables.copies import temporary_copy, tidy_blocks, unzipped_blocks
 from edgewise.tables.delimited import find_layout
 from edgewise.tables.options import Options
-from edgewise.threads import get_num_threads
+from edgewise.tables.sql import (
+    as_text,
+    connect,
+    file_literal,
+    literal,
+    quoted_name,
+    scan_of,
+    split_at_spaces,
+)
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -251,65 +259,11 @@ def _read_file(
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
-def connect(
-    spill: os.PathLike[str] | None = None, budget: Budget | None = None
-) -> DuckDBPyConnection:
-    """`spill` is a folder that DuckDB may make for what exceeds its memory."""
-    import duckdb
-
-    settings: dict[str, Any] = {
-        "threads": get_num_threads() + 1,  # it counts the caller, which is busy importing
-        "autoinstall_known_extensions": False,
-        "temp_directory": os.fspath(spill or ""),
-        "enable_external_file_cache": False,
-    }
-    database = duckdb.connect(config=settings | (budget.settings() if budget else {}))
-    if budget:
-        budget.restrain(database)
-    return database.execute("SET enable_progress_bar=false")
-
-
-@contextmanager
-def plain_duckdb_errors(context: str) -> Iterator[None]:
-    """For queries that only a full disk or Ctrl-C can stop."""
-    import duckdb
-
-    try:
-        yield
-    except duckdb.Error as error:
-        raise OSError(f"{context}: {str(error).splitlines()[0]}") from None
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def quoted_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def file_literal(path: str) -> str:
-    """Exactly that file: absolute, so that it is no URL, and with no character taken as a glob."""
-    return literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.realpath(path)))
-
-
-def _scan(reader: str, path: str, *settings: str) -> str:
-    return f"{reader}({', '.join([file_literal(path), 'hive_partitioning=false', *settings])})"
-
-
-def _as_text(columns: list[str]) -> str:
-    return "columns={" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in columns) + "}"
-
-
 def _read_parquet(database: DuckDBPyConnection, path: str, limited: bool) -> Stream:
     [(rows,)] = database.sql(
         f"SELECT num_rows FROM parquet_file_metadata({file_literal(path)})"
     ).fetchall()
-    table = database.sql(f"FROM {_scan('read_parquet', path)}")
+    table = database.sql(f"FROM {scan_of('read_parquet', path)}")
     others = [
         f"{quoted_name(name)}::VARCHAR AS {quoted_name(name)}"
         for name, type in zip(table.columns, table.types, strict=True)
@@ -336,23 +290,14 @@ def _batch_bytes(database: DuckDBPyConnection, path: str) -> int:
 def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
     settings = compression, "format='auto'"
     # A query finds every key, as DuckDB's own search of a whole file cannot be interrupted.
-    objects = _scan("read_json_objects", path, *settings)
+    objects = scan_of("read_json_objects", path, *settings)
     rows = f"SELECT json_keys(json) AS keys, row_number() OVER () AS place FROM {objects}"
     shapes = database.sql(f"SELECT keys FROM ({rows}) GROUP BY keys ORDER BY min(place)").fetchall()
     columns = list(dict.fromkeys(key for (keys,) in shapes for key in keys or ()))
     if not columns:
         raise ValueError(f"{path} has no record with a key")
-    scan = _scan("read_json", path, *settings, "records=true", _as_text(columns))
+    scan = scan_of("read_json", path, *settings, "records=true", as_text(columns))
     return Stream(database.sql(f"FROM {scan}"), untyped=True)
-
-
-def _split_at_spaces(lines: str, names: list[str]) -> str:
-    """DuckDB has no delimiter that stands for any run of spaces."""
-    words = f"(SELECT regexp_extract_all(line, '\\S+') AS words, line FROM {lines})"
-    refusal = f"error('expected {len(names)} fields in the line ' || line)"
-    checked = f"if(coalesce(len(words), 0) IN (0, {len(names)}), words, {refusal})"
-    columns = [f"({checked})[{n + 1}] AS {quoted_name(name)}" for n, name in enumerate(names)]
-    return f"(SELECT {', '.join(columns)} FROM {words})"
 
 
 def _read_delimited(
@@ -379,7 +324,7 @@ def _read_delimited(
     names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
     delimiter, fields = ("\x1f", ["line"]) if layout.aligned else (layout.delimiter, names)
     longest = min(budget.longest_line, _LONGEST_LINE) if budget else _LONGEST_LINE
-    scan = _scan(
+    scan = scan_of(
         "read_csv",
         file,
         compression,
@@ -387,12 +332,30 @@ def _read_delimited(
         f"delim={literal(delimiter)}, encoding={literal(encoding)}",
         f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={longest}",
         *[f"buffer_size={4 * longest}"] * bool(budget),
-        _as_text(fields),
+        as_text(fields),
     )
     if layout.aligned:
-        scan = _split_at_spaces(scan, names)
+        scan = split_at_spaces(scan, names)
+    elif layout.delimiter == "\t" and options.quotes and len(names) > 1:
+        scan = _refusing_joined_rows(scan, names)
     notes = [f"{path}: skipped the title {title[:60]!r}" for title in layout.titles]
     if not layout.has_header and options.header is None:
         notes.append(f"{path}: the first row is data; if it is a header, say --header")
     rows = int(1.1 * os.path.getsize(path) / max(layout.mean_line_size, 4))
     return Stream(database.sql(f"FROM {scan}"), rows, layout.columns, True, True, notes)
+
+
+def _refusing_joined_rows(scan: str, names: list[str]) -> str:
+    """Most TSV files have no quoting, and two stray quotes in a column would make one value of the
+    rows between them. Such a value has exactly those rows' tabs."""
+
+    def count(name: str, code: int) -> str:
+        return f"(strlen({name}) - strlen(replace({name}, chr({code}), '')))"
+
+    columns = []
+    for name in map(quoted_name, names):
+        are_rows = f"{count(name, 9)} = {len(names) - 1} * {count(name, 10)}"
+        refusal = f"error('an unterminated quote joins several rows: ' || left({name}, 30))"
+        checked = f"if(contains({name}, chr(10)), if({are_rows}, {refusal}, {name}), {name})"
+        columns.append(f"{checked} AS {name}")
+    return f"(SELECT {', '.join(columns)} FROM {scan})"

@@ -22,11 +22,12 @@ from edgewise.tables import names
 from edgewise.tables.options import Options
 from edgewise.tables.roles import find_key_columns
 from edgewise.tables.slips import near_twins
-from edgewise.tables.sources import Opener, Stream, literal, quoted_name
+from edgewise.tables.sources import Opener, Stream
+from edgewise.tables.sql import literal, quoted_name
 
 TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
-_NEPTUNES_TYPE = "~label"
+_TYPE_HEADERS = ("~label", ":label"), ("~label", ":type")  # of nodes and edges, as exported
 _MOST_TYPES = 10_000
 _IDS_AT_ONCE = 1 << 17
 _SURVEYED_ROWS = 2048
@@ -34,11 +35,13 @@ _SEVERAL = -1  # in place of the type of an id that two types have
 
 
 def type_column(columns: list[str], options: Options, edges: bool) -> int | None:
-    """The one that the user named, or else Neptune's unless the user has another use for it."""
+    """The one that the user named, or else Neptune's or Neo4j's if it has no other use."""
     for name in options.names("edge_type" if edges else "node_type"):
         if (place := names.place_of(name, columns)) is not None:
             return place
-    place = next((n for n, name in enumerate(columns) if name.lower() == _NEPTUNES_TYPE), None)
+    place = next(
+        (n for n, name in enumerate(columns) if name.lower() in _TYPE_HEADERS[edges]), None
+    )
     claims = (name for role in options.roles(edges) for name in options.names(role))
     return None if any(names.place_of(name, columns) == place for name in claims) else place
 

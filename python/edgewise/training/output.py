@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgewise.drafts import publish, workspace_beside
-from edgewise.tables.sources import connect, file_literal, plain_duckdb_errors
+from edgewise.tables.sql import connect, file_literal, plain_duckdb_errors
 from edgewise.training.blocks import BLOCK_ELEMENTS
 
 _EMBEDDINGS = r"(,embedding(_\d+)?)*"
