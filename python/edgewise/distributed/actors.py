@@ -55,7 +55,9 @@ def join_ray(address: str | None) -> None:
         ray.init(address)
     else:
         with on_loopback():
-            ray.init("local", include_dashboard=False)
+            # Ray frees replies once a second, and the fresh pages cost more than the copying.
+            settings = {"free_objects_period_milliseconds": 0}
+            ray.init("local", include_dashboard=False, _system_config=settings)
 
 
 class Actors:
