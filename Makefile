@@ -13,7 +13,7 @@ PIP := $(BIN)/python -m pip install --quiet
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING
 C_TESTS := $(CONFIGURE) -DEDGEWISE_TESTS=ON -DCMAKE_PREFIX_PATH=$(CURDIR)/build/cmocka/usr
 
-.PHONY: demo test sanitize fuzz lint format bench big-graph extension clean
+.PHONY: demo test sanitize fuzz aarch64 lint format bench big-graph extension clean
 
 demo: .venv/installed
 	mkdir -p demo
@@ -48,6 +48,16 @@ fuzz: .venv/tools build/cmocka
 	$(BIN)/cmake --build build/fuzz --target fuzz_nebula fuzz_parsers
 	cd build/fuzz && for name in nebula parsers; do \
 		tests/c/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 || exit; done
+
+# Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
+aarch64: .venv/tools
+	test -d build/cmocka-arm64 || tests/c/get-cmocka build/cmocka-arm64 arm64
+	$(CONFIGURE) -B build/aarch64 -DEDGEWISE_TESTS=ON -DCMAKE_SYSTEM_NAME=Linux \
+		-DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+		-DCMAKE_PREFIX_PATH=$(CURDIR)/build/cmocka-arm64/usr \
+		'-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu'
+	$(BIN)/cmake --build build/aarch64 --target test_kernels test_edge_kernels
+	$(BIN)/ctest --test-dir build/aarch64 --output-on-failure -R kernels
 
 lint: .venv/with-test .venv/with-lint build/cmocka
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)

@@ -108,8 +108,8 @@ static void release_field(ew_field *field) {
 static int to_fields(PyObject *list, void *result) {
     ew_epoch_options *options = result;
     Py_ssize_t count = PyList_Size(list);
-    ew_field *fields = count < 0 ? NULL : ewi_calloc((size_t)count, sizeof *fields, NULL);
-    if (!fields) return PyErr_Occurred() ? false : PyErr_NoMemory() != NULL;
+    ew_field *fields = ewpy_allocate(count, sizeof *fields);
+    if (!fields) return false;
     options->fields = fields;
     while (options->num_fields < count) {
         int32_t at = options->num_fields++;

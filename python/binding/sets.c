@@ -19,8 +19,8 @@ static void release_graphs(graph_list *graphs) {
 static int to_graphs(PyObject *list, void *result) {
     graph_list *graphs = result;
     Py_ssize_t count = PyList_Size(list);
-    graphs->items = count < 0 ? NULL : ewi_calloc((size_t)count, sizeof *graphs->items, NULL);
-    if (!graphs->items) return PyErr_Occurred() ? false : PyErr_NoMemory() != NULL;
+    graphs->items = ewpy_allocate(count, sizeof *graphs->items);
+    if (!graphs->items) return false;
     while (graphs->count < count) {
         int64_t at = graphs->count++;
         if (!ewpy_to_graph(PyList_GetItem(list, at), &graphs->items[at])) return false;

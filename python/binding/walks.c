@@ -7,8 +7,8 @@
 static int to_path(PyObject *list, void *result) {
     ew_walk_options *options = result;
     Py_ssize_t count = PyList_Size(list);
-    ew_walk_leg *path = count < 0 ? NULL : ewi_calloc((size_t)count, sizeof *path, NULL);
-    if (!path) return PyErr_Occurred() ? false : PyErr_NoMemory() != NULL;
+    ew_walk_leg *path = ewpy_allocate(count, sizeof *path);
+    if (!path) return false;
     options->path = path;
     while (options->path_length < count) {
         ew_walk_leg *leg = &path[options->path_length];

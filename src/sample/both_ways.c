@@ -69,6 +69,7 @@ static int64_t find_in_whole(const completing *job, int64_t src, int64_t dst,
 static ew_status complete(const completing *job, const ew_relation *other, ewi_picked *both,
                           ew_error *error) {
     const ew_relation *part = &job->drawn->relations[job->index];
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a batch has every relation
     const ew_csc *own = &part->adjacency->csc, *back = NULL;
     ew_adjacency *reversed;
     if (other) {

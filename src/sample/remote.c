@@ -113,7 +113,8 @@ ew_status ewi_extend_request(const ewi_pick_request *local, ew_pick_request *req
         if (local->deadlines)
             ((int64_t *)request->deadlines.data)[first + at] = ewi_deadline_of(local, at);
     }
-    if ((request->hides = local->hiding.flags) && !ewi_present(&request->pairs))
+    request->hides = local->hiding.flags;
+    if (request->hides && !ewi_present(&request->pairs))
         request->pairs = ew_array_retain(&local->hiding.pairs->list);
     return EW_OK;
 }

@@ -121,7 +121,7 @@ static void draw_from_whole_row(const leg *way, const bias *chances, group *stat
     double total = 0;
     for (int64_t at = start; at < start + state->degrees[walk]; at++) {
         double weight = chance_of(chances, state->before[walk], targets[at]);
-        if (way->sums) weight *= way->sums[at] - (at > start ? way->sums[at - 1] : 0);
+        if (way->sums) weight *= ewi_weight_at(way->sums + start, at - start);
         total += weight;
         if (ewi_random_fraction(&state->streams[walk]) * total < weight)
             state->positions[walk] = at;

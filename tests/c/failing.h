@@ -16,7 +16,6 @@ static bool must_fail(void) {
     return left == 1;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *items, size_t size);
 char *__real_strdup(const char *text);
@@ -37,6 +36,5 @@ char *__wrap_strdup(const char *text) {
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
     return must_fail() ? ENOMEM : __real_posix_memalign(memory, alignment, size);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
 typedef ew_status (*job)(const world *given, int variant, ew_error *error);
 
 #define GRAPH(name) EWI_SCOPED(ew_graph_release) ew_graph name = {0}
-#define SAMPLER(name) EWI_SCOPED(ewi_sampler_release_at) ew_sampler *name = NULL
+#define SAMPLER(name) EWI_SCOPED(ewi_sampler_release_at) ew_sampler *(name) = NULL
 
 static void release_table(ew_table **table) {
     ew_table_close(*table);

@@ -40,8 +40,10 @@ static void pretend_memory(rlim_t bytes) {
 static void damage_first_row(int file) {
     float value = 0;
     off_t at = 0;
-    for (; value != MARK; at += (off_t)sizeof value)
+    while (value != MARK) {
         assert_int_equal(pread(file, &value, sizeof value, at), sizeof value);
+        at += (off_t)sizeof value;
+    }
     assert_int_equal(pwrite(file, "!", 1, at), 1);
     assert_int_equal(fsync(file), 0);
 }
@@ -51,6 +53,7 @@ static ew_array stored_table(bool damaged, bool cold) {
     EWI_SCOPED(ew_graph_release) ew_graph saved = graph_of(edges.adjacency, &table), opened = {0};
     SUCCEEDS(ew_store_save(&saved, PATH, &error));
     int file = open(PATH, O_RDWR);
+    if (file < 0) abort();
     if (damaged) damage_first_row(file);
     if (cold) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
     close(file);

@@ -13,7 +13,6 @@ static const ew_spill in_small_steps = {".", .step_bytes = 1000};
 
 static int64_t writes_left = INT64_MAX;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 ssize_t __real_pwrite(int descriptor, const void *data, size_t size, off_t offset);
 
 /* The last write that the disk takes is a short one. */
@@ -22,7 +21,6 @@ ssize_t __wrap_pwrite(int descriptor, const void *data, size_t size, off_t offse
     if (--writes_left < 0) return -1;
     return __real_pwrite(descriptor, data, writes_left ? size : (size + 1) / 2, offset);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static void assert_same_csc(const ew_adjacency *one, const ew_adjacency *other) {
     assert_same_array(&one->csc.offsets, &other->csc.offsets);

@@ -24,7 +24,6 @@
 enum { GRAPH_SAMPLE, SET_SAMPLE, RECORDS_SAMPLE, TIME_SAMPLE, LIST_SAMPLE, SAMPLES };
 enum { MOST_NODES = 1 << 16, MOST_WIDTH = 1 << 10 }; /* a store may claim more, and be right */
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 uint64_t __wrap_ewi_hash(void) {
     return 0;
 }
@@ -32,7 +31,6 @@ uint64_t __wrap_ewi_hash(void) {
 uint64_t __wrap_ewi_checksum(void) {
     return 0;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static inline ew_status save_sample(bool as_set, ew_error *error) {
     ew_array src = {(int32_t[]){1, 2, 0, 2}, NULL, EW_INT32, 1, {4}}, dst = src;
