@@ -3,21 +3,36 @@
 import contextlib
 import ctypes
 import fcntl
+import glob
 import os
+import platform
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-_PREFIX, _LOCK, _ASIDE = ".edgewise-", ".in-use", ".old"
+_PREFIX, _ASIDE = ".edgewise-", ".old"
 _HERE, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
 
 
 def check_writable(folder: Path) -> None:
     """Makes the folder if need be, so that no long job fails at its end for want of it."""
-    try:
+    with writing_in(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def check_replaceable(folder: Path) -> None:
+    """A mount point cannot be renamed, and a new working folder would strand the user's shell."""
+    if folder.is_dir() and (folder.samefile(".") or os.path.ismount(folder.resolve())):
+        raise OSError(f"{folder} cannot be replaced as a whole: name a new folder inside it")
+
+
+@contextlib.contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """An error names the folder, since the user knows nothing of the temporary file."""
+    try:
+        yield
     except OSError as error:
         raise OSError(f"cannot write in {folder}: {error.strerror}") from None
 
@@ -25,21 +40,27 @@ def check_writable(folder: Path) -> None:
 @contextlib.contextmanager
 def workspace_beside(target: Path) -> Iterator[Path]:
     """A hidden folder from which a rename reaches the target. If the process is killed, the next
-    one to write beside it clears it away."""
-    _sweep(target.parent)
-    with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=target.parent) as folder,
-        open(f"{folder}/lock", "wb") as lock,
-    ):
+    one on this host to write beside it clears it away."""
+    parent = target.parent
+    _sweep(parent)
+    with contextlib.ExitStack() as stack:
+        with writing_in(parent):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent))
+            lock = stack.enter_context(open(f"{folder}/lock", "wb"))
+            (workspace := Path(folder, "work")).mkdir()
         with contextlib.suppress(OSError):  # where there are no locks, nothing is swept
             fcntl.flock(lock, fcntl.LOCK_EX)
-            os.rename(lock.name, f"{folder}/{_LOCK}")
-        (workspace := Path(folder, "work")).mkdir()
+            os.rename(lock.name, f"{folder}/{_lock_name()}")
         yield workspace
 
 
+def _lock_name() -> str:
+    """A shared file system may keep each host's locks to itself, as NFS does with `nolock`."""
+    return f".in-use-on-{platform.node()}"
+
+
 def _sweep(folder: Path) -> None:
-    for path in folder.glob(f"{_PREFIX}*/{_LOCK}"):
+    for path in folder.glob(f"{_PREFIX}*/{glob.escape(_lock_name())}"):
         with contextlib.suppress(OSError), path.open("r+b") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not any(path.parent.glob(f"work/*{_ASIDE}")):  # which may be the only copy

@@ -31,6 +31,13 @@ def open(
         cache_size: The most bytes of fetched rows that a process keeps.
         deleted: For a node that has left the database: "error", or the fill "mean" or "zero".
     """
+    if os.path.isdir(path):
+        from edgewise.distributed.layout import LAYOUT
+
+        if os.path.isfile(os.path.join(path, LAYOUT)):
+            raise ValueError(
+                f"{path} holds shards, which only edgewise.distributed.open reads: name a store"
+            )
     file = File.at(path) if os.path.exists(path) else None  # first, in case it is replaced now
     parts = _core.store_open(os.fsencode(path))
     if is_set(parts):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,20 @@ if TYPE_CHECKING:
     from edgewise._core import Array, Strings
 
 Serve = Callable[[NDArray[np.int64]], Any]  # from indices to an Array or a tensor of those rows
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def never_compiled(function: _Function) -> _Function:
+    """`torch.compile` would trace into a request, and compile the code of its transport."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        # `is_compiling` would not do: it is false in the frames that the compiler passes over.
+        if "torch._dynamo" in sys.modules:
+            return sys.modules["torch"].compiler.disable(function)(*arguments, **keywords)
+        return function(*arguments, **keywords)
+
+    return cast(_Function, call)
 
 
 class ServedColumn(Column):
@@ -52,6 +68,7 @@ class ServedColumn(Column):
     def dtype(self) -> str:
         return self._dtype
 
+    @never_compiled
     def take(self, rows: Column) -> Any:
         return self.serve(rows.numpy()) if self.is_served else super().take(rows)
 

@@ -23,6 +23,14 @@ def test_a_killed_writer_s_workspace_is_swept_but_not_a_live_one_or_a_user_s(tmp
     assert [path.name for path in tmp_path.iterdir()] == [".edgewise-mine"]
 
 
+def test_another_host_s_workspace_stays_though_its_lock_cannot_be_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(drafts.fcntl, "flock", lambda *arguments: None)
+    with drafts.workspace_beside(tmp_path / "a") as theirs:
+        monkeypatch.setattr(drafts.platform, "node", lambda: "another")
+        with drafts.workspace_beside(tmp_path / "b"):
+            assert theirs.is_dir()
+
+
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_a_folder_replaces_another(tmp_path, monkeypatch, can_exchange):
     if not can_exchange:

@@ -182,6 +182,19 @@ def test_a_full_disk_stops_the_copy_of_an_untidy_file(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["e.csv"]
 
 
+def test_the_next_import_clears_away_the_files_of_a_killed_one(tmp_path):
+    Path("e.csv").write_text("src,dst,how\r\n" + "1,2,a\n" * 9)
+    script = """if True:
+        import os, edgewise as ew
+        ew._core.importer_finish = lambda importer: os._exit(9)
+        ew.from_tables(edges="e.csv", edge_type="how", store="g.ew", memory_limit="100G")
+    """
+    assert subprocess.call([sys.executable, "-c", script]) == 9
+    assert list(tmp_path.rglob("staged.db"))
+    ew.from_tables(edges="e.csv", store="g.ew", memory_limit=AMPLE)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["e.csv", "g.ew"]
+
+
 COMMAND = """
 import atexit, re, resource, sys
 from edgewise.cli import main
@@ -233,7 +246,7 @@ def test_a_full_disk_stops_the_sorting_of_types(tmp_path):
     [("1G", 10**9), ("512MB", 512 * 10**6), ("1.5GiB", 3 << 29), (" 2 kib", 2048), ("900", 900)],
 )
 def test_sizes(text, count):
-    assert bytes_of(text) == bytes_of(count) == count
+    assert bytes_of(text) == bytes_of(count) == bytes_of(float(count)) == count
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import secrets
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -92,6 +94,11 @@ def test_a_shard_that_stays_down_is_named(cluster, graphs, tmp_path):
     cluster.remove_node(third)
     with pytest.raises(ew.distributed.ShardError, match=r"shard 1 of .* gave no answer in 2 s"):
         list(ew.NeighborLoader(graph, [2], batch_size=50))
+    graph._cluster.actors._timeout = float("inf")
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(graph.in_degrees)
+        with mock.patch.object(threading, "_SHUTTING_DOWN", True):
+            assert "is exiting" in str(waiting.exception())
     ray.kill(graph.actors[0])
     graph._cluster.actors._timeout = 120
     with pytest.raises(ew.distributed.ShardError, match=r"shard 0 of .* is down"):

@@ -5,6 +5,7 @@ import pickle
 import threading
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given, settings
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import edgewise as ew
 import edgewise.graphlearn as gl
 import edgewise.pyg
+from edgewise.distributed import epochs
 from shard_cases import (
     FOLLOWS,
     RATES,
@@ -121,6 +123,16 @@ def test_several_batches_are_in_flight_and_share_their_requests(tmp_path):
     assert actors.log == [{0: ["pick"] * 2, 1: ["pick"] * 2}] * 3
 
 
+def test_groups_do_not_grow_before_the_size_of_the_columns_is_known(tmp_path, monkeypatch):
+    whole = plain()
+    whole.x = torch.zeros(200, 1000)
+    graph = in_shards(whole, tmp_path / "s", 1)
+    monkeypatch.setattr(epochs, "_GROUP_BYTES", 20_000)
+    for batch in ew.NeighborLoader(graph, [2], batch_size=5):
+        assert batch.x.nbytes >= 20_000
+    assert max(len(sent[0]) for sent in graph._cluster.actors.log) == 2
+
+
 def test_a_shard_that_restarts_is_given_its_order_again(whole, sharded):
     options = {"batch_size": 8, "seed": 0, "weight_attr": "weight", "time_attr": "time"}
     expected = ew.NeighborLoader(whole, [2, 2], "user", **options)
@@ -162,6 +174,31 @@ def test_models_give_the_same_outputs(tmp_path, model):
     torch.testing.assert_close(network(pickle.loads(pickle.dumps(ours))), network(theirs))
 
 
+@pytest.mark.parametrize("model", ["GraphSAGE", "GCN"])
+def test_a_compiled_model_leaves_its_requests_uncompiled(tmp_path, model):
+    graph, network = in_shards(plain(), tmp_path / "s", 2), getattr(ew.nn, model)(5, 8, 1, 3).eval()
+    actors, traced = graph._cluster.actors, []
+    send = actors.send
+    actors.send = lambda calls: (traced.append(torch.compiler.is_compiling()), send(calls))[1]
+    [ours], [theirs] = (ew.NeighborLoader(g, [3], batch_size=200, seed=0) for g in (graph, plain()))
+    torch.testing.assert_close(torch.compile(network, backend="eager")(ours), network(theirs))
+    assert set(traced) == {False}
+
+
+def test_true_edges_in_shards_are_heeded_or_refused(tmp_path):
+    train, whole = ew.split_links(plain(), seed=0)[0], in_shards(plain(), tmp_path / "all", 2)
+
+    def loader(graph, true_edges):
+        options = {"batch_size": 600, "neg_sampling_ratio": 20, "seed": 0, "true_edges": true_edges}
+        return ew.LinkNeighborLoader(graph, [2], train.edge_label_index, **options)
+
+    sharded = in_shards(train.graph, tmp_path / "train", 2)
+    for true_edges in (whole, plain()):
+        assert_identical(loader(sharded, true_edges), loader(train.graph, None))
+    with pytest.raises(TypeError, match="only if the graph does"):
+        loader(train.graph, whole)
+
+
 def test_pyg_s_loader_takes_the_shards_as_a_remote_backend(whole, sharded):
     backends = (ew.pyg.remote_backend(g) for g in (sharded, whole))
     loaders = (ew.pyg.NeighborLoader(b, [2, 2], "user", batch_size=40, seed=0) for b in backends)
@@ -190,6 +227,26 @@ def test_ids_degrees_and_counts(whole, sharded):
     batch = pickle.loads(pickle.dumps(next(iter(ew.NeighborLoader(sharded, [2], ("user", [8]))))))
     assert batch.id_of(0, "user") == "u8"
     assert "parts" not in vars(sharded["user"].ids)
+
+
+def test_text_ids_stay_text_in_a_shard_that_has_only_numbers(tmp_path):
+    ids = ["1", "-2", "3", "007", "a\0"]
+    graph = in_shards(ew.from_tables(pa.table({"id": ids})), tmp_path / "s", 5)
+    assert graph.id_of(range(5)).tolist() == ids
+    assert graph.index_of(ids).tolist() == [*range(5)]
+
+
+def test_a_subgraph_is_cut_as_it_would_be_saved(whole, tmp_path):
+    part = whole.subgraph({"user": torch.arange(60, 10, -1)})
+    part.save(tmp_path / "g.ew")
+    graphs = in_shards(part, tmp_path / "s", 2), ew.open(tmp_path / "g.ew")
+    assert_identical(*(ew.NeighborLoader(g, [2], "user", 32, seed=0) for g in graphs))
+
+
+def test_hashing_spreads_small_types_over_all_shards(tmp_path):
+    graph = ew.Graph({}, dict.fromkeys("abcdef", 2))
+    counts = ew.distributed.partition(graph, tmp_path / "s", 4, "hash").node_counts
+    assert np.sum(counts, 0).tolist() == [3] * 4
 
 
 def test_what_needs_all_edges_says_so_and_bad_weights_are_named(tmp_path):
@@ -250,7 +307,7 @@ def test_the_command_balances_the_shards_and_reports_the_cut(tmp_path, capsys, m
         )
 
 
-def test_partitioning_replaces_only_shards(tmp_path):
+def test_partitioning_replaces_only_shards(tmp_path, monkeypatch):
     store, folder = tmp_path / "g.ew", tmp_path / "s"
     plain().save(store)
     for parts in (3, 2):
@@ -263,7 +320,11 @@ def test_partitioning_replaces_only_shards(tmp_path):
     assert "from 1 to the graph's 200 nodes" in refusal(
         "partition", store, tmp_path / "t", "--parts", 0
     )
+    assert "holds shards" in refusal("train", folder, tmp_path / "run")
     assert contents_of(tmp_path) == before
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    assert "name a new folder inside it" in refusal("partition", store, ".", "--parts", 2)
 
 
 def test_a_shard_of_another_cut_is_refused(tmp_path):

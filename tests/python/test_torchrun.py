@@ -287,10 +287,12 @@ def test_another_runs_checkpoint_is_not_used(store, change, cause, capsys):
     assert sorted(os.listdir()) == ["fresh", "g.ew", "run", mine.name]
 
 
-def test_a_damaged_checkpoint_is_neither_used_nor_overwritten(store):
+@pytest.mark.parametrize("is_cut_short", [True, False])
+def test_a_damaged_checkpoint_is_neither_used_nor_overwritten(store, is_cut_short):
     job(1, run_train, "run", [], 2)
     [checkpoint] = Path().glob("run.checkpoint-*")
-    checkpoint.write_bytes(checkpoint.read_bytes()[:-1])
+    *content, last = checkpoint.read_bytes()
+    checkpoint.write_bytes(bytes(content if is_cut_short else [*content, last ^ 1]))
     before = contents_of(Path())
     assert "is damaged" in refusal("train", store, "run", "--epochs", 4, "--hidden", 8)
     assert contents_of(Path()) == before

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 from unittest import mock
 
@@ -60,6 +60,17 @@ def join_ray(address: str | None) -> None:
             ray.init("local", include_dashboard=False, _system_config=settings)
 
 
+def _get(reply: Any, deadline: float) -> Any:
+    """Python waits for a loader's threads before it exits, so they must not sit out the timeout."""
+    while (left := deadline - time.monotonic()) > _SECONDS_TO_FINISH:
+        with suppress(ray.exceptions.GetTimeoutError):
+            return ray.get(reply, timeout=_SECONDS_TO_FINISH)
+        is_exiting = getattr(threading, "_SHUTTING_DOWN", False)
+        if is_exiting and threading.current_thread() is not threading.main_thread():
+            raise ShardError("the process is exiting")
+    return ray.get(reply, timeout=max(left, 0.001))
+
+
 class Actors:
     """It can be sent to Ray's other workers, which then use the same actors."""
 
@@ -94,7 +105,7 @@ class Actors:
 
     def _wait(self, shard: int, reply: Any, deadline: float) -> Any:
         try:
-            return ray.get(reply, timeout=max(deadline - time.monotonic(), 0.001))
+            return _get(reply, deadline)
         except ray.exceptions.GetTimeoutError:
             ray.cancel(reply)
             cause = f"gave no answer in {self._timeout:g} s"

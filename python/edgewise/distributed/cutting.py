@@ -16,8 +16,8 @@ from edgewise.arrays import to_array, to_numpy
 from edgewise.columns import Column, Columns
 from edgewise.distributed import layout
 from edgewise.distributed.layout import Layout
-from edgewise.drafts import check_writable, publish, workspace_beside
-from edgewise.graph import Graph, Path, edge_columns, node_columns
+from edgewise.drafts import check_replaceable, check_writable, publish, workspace_beside
+from edgewise.graph import Graph, Path, edge_columns, node_columns, to_parts
 from edgewise.ids import Ids
 from edgewise.loaders.base import check_graph
 from edgewise.partition import check_num_parts
@@ -51,6 +51,7 @@ def partition(
     if method == "auto":
         method = "metis" if graph.num_nodes + graph.num_edges <= MOST_FOR_METIS else "hash"
     layout.check_target(target)
+    check_replaceable(target)
     check_writable(target.parent)
     with workspace_beside(target) as workspace, display(progress) as shown:
         (draft := workspace / "shards").mkdir()
@@ -72,7 +73,7 @@ def _spreads(graph: Graph, num_parts: int, method: str) -> list[Spread]:
     if method == "metis":
         owners = np.split(metis_parts(graph, num_parts).astype(np.uint16), np.cumsum(counts)[:-1])
     else:
-        owners = [_dealt(count, num_parts, seed) for seed, count in enumerate(counts)]
+        owners = [_dealt(count, num_parts, n, sum(counts[:n])) for n, count in enumerate(counts)]
     spreads: list[Spread] = []
     for own in owners:
         addresses = np.empty(len(own), np.int32)
@@ -81,9 +82,12 @@ def _spreads(graph: Graph, num_parts: int, method: str) -> list[Spread]:
     return spreads
 
 
-def _dealt(count: int, num_parts: int, seed: int) -> NDArray[np.uint16]:
-    """By a pseudorandom permutation of the indices, so the shards differ by at most one node."""
-    return np.asarray(to_numpy(_core.epoch_order(count, True, seed, 0)) % num_parts, np.uint16)
+def _dealt(count: int, num_parts: int, seed: int, before: int) -> NDArray[np.uint16]:
+    """By a pseudorandom permutation of the indices, going on from the nodes dealt `before`, so the
+    shards differ by at most one node."""
+    turns = to_numpy(_core.epoch_order(count, True, seed, 0))
+    turns += before
+    return np.asarray(turns % num_parts, np.uint16)
 
 
 class _Cutter:
@@ -93,6 +97,8 @@ class _Cutter:
         self._stamp = uuid.uuid4().hex
         self._edge_counts: list[list[int]] = [[] for _ in graph.relations]
         self._edge_cut = 0
+        # As `save` has them: a subgraph's ids are its indices.
+        self._ids = [Ids(*nodes[:3]) for nodes in to_parts(graph, columns=False)[0]]
 
     def shard(self, shard: int) -> Graph:
         """Its columns are all the graph's, since they need not agree on their rows."""
@@ -101,8 +107,8 @@ class _Cutter:
         for number, nodes in enumerate(self._graph.node_sets.values()):
             name, members = layout.nodes_name(number), np.flatnonzero(self._in(shard, number))
             ids = Ids(name, len(members))
-            if nodes.ids.parts is not None:
-                ids = Ids.of(name, nodes.ids.id_of(members))
+            if not self._ids[number].are_indices:
+                ids = Ids.of(name, self._ids[number].id_of(members))
             everyone = Ids(f"all {name}", nodes.num_nodes)
             node_sets += [
                 NodeSet(own, node_columns(own.node_type, own.count)) for own in (ids, everyone)
@@ -165,8 +171,7 @@ class _Cutter:
 
     def layout(self, method: str) -> Layout:
         kinds = [
-            "index" if nodes.ids.parts is None else "text" if nodes.ids.are_text else "int64"
-            for nodes in self._graph.node_sets.values()
+            "index" if ids.are_indices else "text" if ids.are_text else "int64" for ids in self._ids
         ]
         counts = [np.diff(bounds).tolist() for _, bounds in self._spreads]
         return Layout(self._stamp, method, counts, self._edge_counts, kinds, self._edge_cut)

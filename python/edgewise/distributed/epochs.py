@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, cast
 
@@ -54,6 +55,7 @@ class _InFlight:
         kept = to_numpy(order)[: loader._length(position.epoch) * loader.batch_size]
         draw = loader._sampler, loader._seeds, loader.seed, position.epoch
         self._make = functools.partial(_make, *draw, kept, loader.batch_size, graph, fields)
+        self._graph, self._fields, self._is_first = graph, fields, True
         self._top_up()
 
     def _top_up(self) -> None:
@@ -70,7 +72,11 @@ class _InFlight:
 
     def next(self) -> GraphParts:
         parts = self._futures.popleft().result()
-        self._size = min(max(_GROUP_BYTES // max(bytes_in(parts), 1), 1), _LARGEST_SIZE)
+        # The batches to come bring the columns that have been read since this one was drawn.
+        lacking = _lacking(parts, self._graph, self._fields.copy())
+        size = bytes_in(parts) + sum(rows.row_bytes * at.shape[0] for rows, at, *_ in lacking)
+        most = _LARGEST_SIZE if self._fields or not self._is_first else _FIRST_SIZE
+        self._size, self._is_first = min(max(_GROUP_BYTES // max(size, 1), 1), most), False
         self._top_up()
         return parts
 
@@ -96,20 +102,29 @@ def _make(
     return parts
 
 
-def _add_fields(parts: GraphParts, graph: Graph, fields: set[Field]) -> None:
-    """All columns that lie in shards come in one request to each."""
-    wanted: list[tuple[ShardedRows, Array, list[Any], str]] = []
+def _lacking(
+    parts: GraphParts, graph: Graph, fields: set[Field]
+) -> Iterator[tuple[ShardedRows, Array, list[Any], str]]:
+    """For each of those columns that has yet to come from the shards: what serves it, the batch's
+    rows, the columns that it will join, and its name."""
     for kind, owner, name in fields:
-        if kind == FieldKind.EDGE_INDEX:
-            edge_index = _core.adjacency_to_coo(parts[1][owner][4])
-            parts[2].append((f"{name}{owner}", Kind.NUMBERS, edge_index, None))
-        elif kind != FieldKind.EDGE_IDS:
+        if kind in (FieldKind.NODE_COLUMN, FieldKind.EDGE_COLUMN):
             of_edges = kind == FieldKind.EDGE_COLUMN
             whole: list[Any] = [*(graph.relations if of_edges else graph.node_sets).values()]
             column, own = whole[owner].data.raw.get(name), parts[1 if of_edges else 0][owner]
             columns, origin = own[-2:]
-            if column and column.is_served and isinstance(getattr(column, "serve", 0), ShardedRows):
-                wanted.append((column.serve, origin[0], columns, name))  # type: ignore[index]
+            rows = getattr(column, "serve", None) if column and column.is_served else None
+            if isinstance(rows, ShardedRows) and all(had[0] != name for had in columns):
+                yield rows, origin[0], columns, name  # type: ignore[index]
+
+
+def _add_fields(parts: GraphParts, graph: Graph, fields: set[Field]) -> None:
+    """All columns that lie in shards come in one request to each."""
+    for kind, owner, name in fields:
+        if kind == FieldKind.EDGE_INDEX:
+            edge_index = _core.adjacency_to_coo(parts[1][owner][4])
+            parts[2].append((f"{name}{owner}", Kind.NUMBERS, edge_index, None))
+    wanted = list(_lacking(parts, graph, fields))
     for cluster in {rows.cluster for rows, *_ in wanted}:
         own_wanted = [item for item in wanted if item[0].cluster is cluster]
         answers = cluster.ask([rows.question(indices) for rows, indices, *_ in own_wanted])

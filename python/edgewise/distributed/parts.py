@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import uuid
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ from edgewise.distributed.shard import Rows
 from edgewise.ids import Ids, as_ids
 from edgewise.orders import holder_of
 from edgewise.parts import Part
-from edgewise.served import ServedColumn
+from edgewise.served import ServedColumn, never_compiled
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,6 +46,10 @@ class ShardedRows:
     column: str
     dtype: str
     none: NDArray[Any]  # no rows of it, as they travel
+
+    @property
+    def row_bytes(self) -> int:
+        return self.none.itemsize * math.prod(self.none.shape[1:])
 
     def question(self, rows: Any) -> Question:
         return Question("take", self.part, as_rows(rows), (self.column,))
@@ -87,7 +92,7 @@ class ShardedIds(Ids):
 
     def _at(self, indices: NDArray[np.int64]) -> NDArray[Any]:
         [answer] = self._cluster.ask(
-            [Question("ids_at", self._part, as_rows(indices), (self._part,))]
+            [Question("ids_at", self._part, as_rows(indices), (self._part, self._are_text))]
         )
         ids = to_numpy(answer.merged(0, NO_NUMBERS))
         if self._are_text:
@@ -170,12 +175,14 @@ class ShardedAdjacency(Adjacency):
         nodes = np.arange(self.num_src if outgoing else self.num_dst)
         return self._ask("degrees", nodes, outgoing).merged(0, NO_NUMBERS)
 
+    @never_compiled
     def find(self, src: Any, dst: Any) -> NDArray[Any]:
         answer = self._ask("find", dst, False, as_rows(src))
         counts = to_numpy(answer.merged(0, NO_NUMBERS))
         edge_ids = to_numpy(answer.merged(1, NO_NUMBERS, counts))
         return np.stack([np.repeat(np.arange(len(counts)), counts), edge_ids])
 
+    @never_compiled
     def degrees_of(self, nodes: Tensor, with_loops: bool) -> Tensor:
         questions = [self.question("degrees", nodes, False)]
         if not with_loops and self.end_types[0] == self.end_types[1]:

@@ -67,12 +67,13 @@ class Shard:
     def take(self, rows: NDArray[Any], column: str) -> Arrays:
         return (as_numpy(_core.gather(self._store.gdata.column(column).values, rows)),)
 
-    def ids_at(self, rows: NDArray[Any], nodes: str) -> Arrays:
+    def ids_at(self, rows: NDArray[Any], nodes: str, as_text: bool) -> Arrays:
         """Numbers; or the length of each text, and all their bytes."""
-        ids = self._store.node_set(nodes).ids
-        if not ids.are_text:
-            return (ids.id_of(rows),)
-        offsets, content = map(to_numpy, _core.encode_strings(ids.id_of(rows).tolist())[1])
+        ids = self._store.node_set(nodes).ids.id_of(rows)
+        if not as_text:
+            return (ids,)
+        # A shard whose own ids are all plain numbers holds them as int64.
+        offsets, content = map(to_numpy, _core.encode_strings([*map(str, ids.tolist())])[1])
         return np.diff(offsets), content
 
     def find_ids(self, nodes: str, ids: NDArray[Any]) -> Arrays:

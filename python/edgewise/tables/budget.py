@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgewise import _core
+from edgewise.drafts import workspace_beside
 from edgewise.tables.options import Options, bytes_of
 from edgewise.threads import get_num_threads
 
@@ -31,12 +30,11 @@ _ROWS_PER_GROUP = 16_384  # of DuckDB's tables, whose scans give a group at a ti
 
 
 class Budget:
-    def __init__(self, limit: int, folder: Path):
+    def __init__(self, limit: int, folder: Path, workspace: Path):
         import duckdb  # noqa: F401  (its code takes room too)
 
-        self.limit, self.folder = limit, folder
+        self.limit, self.folder, self.workspace = limit, folder, workspace
         self.spill = os.fsencode(folder), limit, STEP_BYTES
-        self._workspace = folder / f".edgewise-{secrets.token_hex(8)}"  # made at need
         self._room = self.room(_LEAST_ROOM)
 
     def room(self, wanted: int = 0, purpose: str = "") -> int:
@@ -55,7 +53,7 @@ class Budget:
         return {
             "threads": self._threads(),
             "memory_limit": f"{self._room * 2 // 5}B",
-            "temp_directory": os.fspath(self._workspace),
+            "temp_directory": os.fspath(self.workspace),
             "allocator_flush_threshold": f"{self._room // 32}B",
             "allocator_bulk_deallocation_flush_threshold": f"{self._room // 32}B",
         }
@@ -73,8 +71,7 @@ class Budget:
 
     def hold_tables(self, connection: DuckDBPyConnection) -> None:
         """Puts its new tables in a file, as only there can their row groups be small."""
-        self._workspace.mkdir(exist_ok=True)
-        path = os.fspath(self._workspace / "staged.db").replace("'", "''")
+        path = os.fspath(self.workspace / "staged.db").replace("'", "''")
         connection.execute(
             f"ATTACH '{path}' AS staged (ROW_GROUP_SIZE {_ROWS_PER_GROUP}, "
             "RECOVERY_MODE 'no_wal_writes'); USE staged; SET force_compression='uncompressed'; "
@@ -99,7 +96,7 @@ class Budget:
         """DuckDB's report of a full disk or of too little memory, in our words."""
         if "max_temp_directory_size" in message:
             return OSError(f"cannot write in {self.folder}: No space left on device")
-        if cause := re.search(rf'{self._workspace.name}[^"\n]*": ([\w ]+)', message):
+        if cause := re.search(rf'{self.workspace.parent.name}[^"\n]*": ([\w ]+)', message):
             return OSError(f"cannot write in {self.folder}: {cause[1]}")
         about = f"the memory limit of {self.limit // 10**6} MB is too small"
         if "Out of Memory Error" in message:
@@ -107,9 +104,6 @@ class Budget:
         if "Maximum line size" in message:
             return MemoryError(f"{about} for lines of over {self.longest_line:,} bytes")
         return None
-
-    def close(self) -> None:
-        shutil.rmtree(self._workspace, ignore_errors=True)
 
 
 @contextmanager
@@ -122,12 +116,11 @@ def budget_of(options: Options, store: str | os.PathLike[str] | None) -> Iterato
     folder = Path(options.scratch or Path(store).resolve().parent).expanduser().absolute()
     if not folder.is_dir():
         raise NotADirectoryError(f"cannot spill to {folder}: there is no such folder")
-    budget = Budget(bytes_of(options.memory_limit), folder)
-    try:
-        yield budget
-    except Exception as error:
-        if plain := budget.plain_error(str(error)):
-            raise plain from None
-        raise
-    finally:
-        budget.close()
+    with workspace_beside(folder / "spill") as workspace:
+        budget = Budget(bytes_of(options.memory_limit), folder, workspace)
+        try:
+            yield budget
+        except Exception as error:
+            if plain := budget.plain_error(str(error)):
+                raise plain from None
+            raise

@@ -4,8 +4,10 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, TextIO
 
+from edgewise.drafts import writing_in
 from edgewise.tables.budget import Budget
 
 _COPIED_AT_ONCE = 1 << 20
@@ -28,14 +30,13 @@ def tidy_blocks(text: TextIO) -> Iterator[bytes]:
 
 def temporary_copy(blocks: Iterator[bytes], resources: ExitStack, budget: Budget | None) -> str:
     """The name of a temporary file. The system's folder for those may be in memory."""
-    folder = budget.folder if budget else tempfile.gettempdir()
+    folder = budget.folder if budget else Path(tempfile.gettempdir())
+    place = budget.workspace if budget else folder
     copy = resources.enter_context(
-        tempfile.NamedTemporaryFile(buffering=0, prefix=".edgewise-", dir=folder)  # noqa: SIM115
+        tempfile.NamedTemporaryFile(buffering=0, prefix=".edgewise-", dir=place)  # noqa: SIM115
     )
     for block in blocks:
-        try:
+        with writing_in(folder):
             while block:
                 block = block[copy.write(block) :]
-        except OSError as error:
-            raise OSError(f"cannot write in {folder}: {error.strerror}") from None
     return copy.name

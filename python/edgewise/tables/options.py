@@ -1,6 +1,6 @@
 """What a user can say about an import. The command line has the same names."""
 
-import operator
+import numbers
 import os
 import re
 from collections.abc import Sequence
@@ -23,19 +23,17 @@ EDGE_ROLES = ("src", "dst", "edge_features")
 SHARED_ROLES = ("time", "keep", "ignore")
 
 
-def bytes_of(size: int | str) -> int:
+def bytes_of(size: float | str) -> int:
     """K, M, G and T count in thousands, with or without a B, and KiB and its like in 1024s."""
-    if not isinstance(size, str):
-        count = operator.index(size)
-    elif found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?", size.strip().lower()):
-        count = int(
-            float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
-        )
-    else:
-        count = 0
-    if not 0 < count < 2**62:
+    count = 0.0
+    if isinstance(size, str):
+        if found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?", size.strip().lower()):
+            count = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    elif isinstance(size, numbers.Real):
+        count = size
+    if not 1 <= count < 2**62:
         raise ValueError(f"a memory limit is a size such as 1G, 512MB or 1.5GiB, not {size!r}")
-    return count
+    return int(count)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +60,7 @@ class Options:
     na_label: NaLabel = "error"
 
     feature_dtype: FeatureDtype = "float32"
-    memory_limit: int | str | None = None
+    memory_limit: float | str | None = None
     scratch: str | os.PathLike[str] | None = None
 
     delimiter: str | None = None

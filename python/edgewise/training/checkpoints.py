@@ -20,6 +20,8 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from edgewise import _core
+from edgewise.arrays import to_array
 from edgewise.drafts import publish
 from edgewise.training.settings import Settings
 from edgewise.training.team import Team
@@ -59,10 +61,12 @@ class Checkpoints:
         if not self.path.exists():
             return None
         header = _header_of(self.path)
-        if header is None or header["facts"] != self.facts:
-            raise ValueError(f"{self.path} is damaged or no checkpoint: move it to start anew")
-        mapped = safetensors.torch.load_file(self.path)
-        return State(header["values"], {name: values.clone() for name, values in mapped.items()})
+        if header is not None and header["facts"] == self.facts:
+            mapped = safetensors.torch.load_file(self.path)
+            state = State(header["values"], {name: own.clone() for name, own in mapped.items()})
+            if header["checksum"] == _checksum(state):
+                return state
+        raise ValueError(f"{self.path} is damaged or no checkpoint: move it to start anew")
 
     def notes_on_others(self) -> Iterator[str]:
         for path in self._files("safetensors") if self._team.rank == 0 else ():
@@ -81,8 +85,9 @@ class Checkpoints:
         if self._team.rank:
             return
         began, drafts = time.monotonic(), self.path.with_suffix(".draft")
-        header = json.dumps({"facts": self.facts, "values": state.values})
-        tensors = {name: values.contiguous() for name, values in state.tensors.items()}
+        tensors = {name: values.cpu().contiguous() for name, values in state.tensors.items()}
+        checksum = _checksum(State(state.values, tensors))
+        header = json.dumps({"facts": self.facts, "values": state.values, "checksum": checksum})
         try:
             # A folder, since safetensors makes a temporary file, which a kill would leave.
             drafts.mkdir(exist_ok=True)
@@ -112,9 +117,19 @@ def _header_of(path: Path) -> dict[str, Any] | None:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[_KEY])
-        return {"facts": dict(header["facts"]), "values": header["values"]}
+        return {
+            "facts": dict(header["facts"]),
+            "values": header["values"],
+            "checksum": header["checksum"],
+        }
     except (SafetensorError, OSError, ValueError, LookupError, TypeError):
         return None
+
+
+def _checksum(state: State) -> str:
+    """safetensors notices a file that was cut short, but no changed byte."""
+    sums = {name: _core.checksum(to_array(own.reshape(-1))) for name, own in state.tensors.items()}
+    return _digest(json.dumps([state.values, sums], sort_keys=True).encode())
 
 
 def _remove_drafts(folder: Path) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,7 +15,7 @@ import torch
 from safetensors import SafetensorError
 
 import edgewise
-from edgewise.drafts import publish, workspace_beside
+from edgewise.drafts import check_replaceable, publish, workspace_beside
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
 from edgewise.nn.models import BasicGNN
 from edgewise.parts import EdgeType
@@ -54,8 +53,7 @@ def check_run_target(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise FileExistsError(f"{folder} is a file, and a run is a folder: choose another name")
-    if folder.samefile(".") or os.path.ismount(folder.resolve()):
-        raise OSError(f"{folder} cannot be replaced as a whole: name a new folder inside it")
+    check_replaceable(folder)
     ours = (SETTINGS, WEIGHTS, SCALING, VECTORS, METRICS, CURVE) if _description(folder) else ()
     if foreign := sorted(p.name for p in folder.iterdir() if p.name not in ours or p.is_dir()):
         raise FileExistsError(
