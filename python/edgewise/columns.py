@@ -147,8 +147,14 @@ class Column:
     def parts(self, name: str) -> ColumnParts:
         return name, self.kind, to_array(self.values), self.strings
 
-    @functools.cached_property
+    @property
     def _texts(self) -> Any:
+        # Python 3.11 has one lock for this cache in all columns, so no wait may come inside it.
+        _ = self.values
+        return self._decoded
+
+    @functools.cached_property
+    def _decoded(self) -> Any:
         texts = np.array(_core.decode_strings(self.strings, to_array(self.values)), object)
         texts.flags.writeable = False  # it is a copy, so an edit would be lost
         return texts.reshape(self.shape)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import edgewise as ew
 import edgewise.graphlearn as gl
 import edgewise.pyg
+from edgewise.columns import Column
 from edgewise.distributed import epochs
 from shard_cases import (
     FOLLOWS,
@@ -141,6 +142,22 @@ def test_a_shard_that_restarts_is_given_its_order_again(whole, sharded):
     ):
         sharded._cluster.actors.restart(0)
         assert contents(batch) == contents(other)
+
+
+def test_waiting_for_a_text_column_holds_up_no_other_thread(whole, tmp_path):
+    graph = in_shards(whole, tmp_path / "s", 1)
+    actors, other = graph._cluster.actors, threading.Thread(target=Column.of(["a"]).read)
+    send, was_held_up = actors.send, []
+
+    def send_while_the_other_reads(calls):
+        other.start()
+        other.join(60)
+        was_held_up.append(other.is_alive())
+        return send(calls)
+
+    actors.send = send_while_the_other_reads
+    assert graph["user"].city.tolist() == whole["user"].city.tolist()
+    assert was_held_up == [False]
 
 
 def test_ranks_resuming_and_columns_of_ones_own(tmp_path, monkeypatch):
