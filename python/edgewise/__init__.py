@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from edgewise.conversions.pyg import from_pyg, to_pyg
     from edgewise.conversions.scipy import from_scipy, to_scipy
     from edgewise.datasets import Dataset, download_url, read_ogb, read_tu
-    from edgewise.link_split import split_links
+    from edgewise.derived.link_split import split_links
+    from edgewise.derived.subgraphs import k_hop_subgraph
     from edgewise.loaders.graphs import DataLoader
     from edgewise.loaders.links import LinkNeighborLoader
     from edgewise.loaders.neighbors import NeighborLoader
@@ -25,10 +26,9 @@ if TYPE_CHECKING:
         GraphSAINTRandomWalkSampler,
     )
     from edgewise.loaders.subgraphs import ClusterLoader, RandomNodeLoader
-    from edgewise.opening import open
     from edgewise.sets.batch import Batch
     from edgewise.sets.graph_set import GraphSet
-    from edgewise.subgraphs import k_hop_subgraph
+    from edgewise.stores.opening import open
     from edgewise.tables import from_tables
     from edgewise.walks import random_walk
 
@@ -95,13 +95,13 @@ _MODULE_OF = {
     "Batch": "sets.batch",
     "DataLoader": "loaders.graphs",
     "GraphSet": "sets.graph_set",
-    "open": "opening",
+    "open": "stores.opening",
     "ClusterLoader": "loaders.subgraphs",
     "GraphSAINTEdgeSampler": "loaders.saint",
     "GraphSAINTNodeSampler": "loaders.saint",
     "GraphSAINTRandomWalkSampler": "loaders.saint",
     "LinkNeighborLoader": "loaders.links",
-    "split_links": "link_split",
+    "split_links": "derived.link_split",
     "NeighborLoader": "loaders.neighbors",
     "RandomNodeLoader": "loaders.subgraphs",
     "from_pyg": "conversions.pyg",
@@ -111,7 +111,7 @@ _MODULE_OF = {
     "from_scipy": "conversions.scipy",
     "to_scipy": "conversions.scipy",
     "from_tables": "tables",
-    "k_hop_subgraph": "subgraphs",
+    "k_hop_subgraph": "derived.subgraphs",
     "random_walk": "walks",
 }
 

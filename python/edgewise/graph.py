@@ -13,7 +13,7 @@ import numpy as np
 from edgewise import _core
 from edgewise.adjacency import Adjacency, edge_list
 from edgewise.columns import Column, Columns, named_column
-from edgewise.dgl_methods import DGLMethods
+from edgewise.dgl.methods import DGLMethods
 from edgewise.errors import NotFoundError
 from edgewise.ids import Ids
 from edgewise.parts import EdgeType, NodeSet, Part, Relation
@@ -273,7 +273,7 @@ class Graph(DGLMethods):
         relation `rev_NAME`. Without `edge_columns`, edges lose their columns and may be renumbered.
         With a `folder`, a completed adjacency lies in unnamed files there instead of in memory.
         """
-        from edgewise.undirected import add_reverses
+        from edgewise.derived.undirected import add_reverses
 
         return add_reverses(
             self, edge_columns, None if folder is None else (os.fsencode(folder), 0, 0)
@@ -285,7 +285,7 @@ class Graph(DGLMethods):
         `subset` is a mask, or distinct indices whose order is kept. With several node types it is a
         dict of them by type, and a type that it leaves out keeps all its nodes.
         """
-        from edgewise.subgraphs import induced_subgraph
+        from edgewise.derived.subgraphs import induced_subgraph
 
         return induced_subgraph(self, subset)
 
@@ -309,6 +309,12 @@ def open(path: Path) -> Graph:
 def verify(path: Path) -> None:
     """Checks every byte of a store, and raises `StoreError` if any is wrong."""
     _core.store_verify(os.fsencode(path))
+
+
+def check_graph(data: Any) -> Graph:
+    if not isinstance(data, Graph):
+        raise TypeError(f"expected an edgewise.Graph, not {type(data).__name__}")
+    return data
 
 
 def node_columns(node_type: str, count: int) -> Columns:

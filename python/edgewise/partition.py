@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise.arrays import to_numpy
-from edgewise.caching import cached
 from edgewise.graph import Graph, Path, to_parts
+from edgewise.stores.caching import cached
 
 
 def partition(

@@ -18,7 +18,7 @@ from torch import Tensor
 from edgewise.arrays import to_numpy, to_tensor
 from edgewise.columns import Column, Kind
 from edgewise.conversions.pyg import from_pyg, to_pyg
-from edgewise.edge_subsets import rebuilt, with_edges
+from edgewise.derived.edge_subsets import rebuilt, with_edges
 from edgewise.graph import Graph
 from edgewise.ops.reference import per_row
 from edgewise.parts import Relation

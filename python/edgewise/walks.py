@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from edgewise import _core
 from edgewise.arrays import to_array, to_tensor
-from edgewise.graph import Graph, to_parts
-from edgewise.loaders.base import check_graph, seed_or_drawn
+from edgewise.graph import Graph, check_graph, to_parts
+from edgewise.loaders.base import seed_or_drawn
 from edgewise.orders import edge_order, numbers_in
 from edgewise.parts import EdgeType, Relation
 from edgewise.selection import select

@@ -19,7 +19,7 @@ def partition(
 ) -> None:
     """Cut a store into shards, for edgewise.distributed.open."""
     from edgewise.distributed import partition
-    from edgewise.opening import open_one
+    from edgewise.stores.opening import open_one
 
     graph = open_one(store)
     made = partition(graph, folder, parts, method, progress=True)

@@ -9,9 +9,8 @@ import numpy as np
 
 from edgewise.arrays import is_tensor, to_numpy
 from edgewise.columns import Column, Columns, Kind, named_column
-from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
+from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, check_graph
 from edgewise.ids import Ids
-from edgewise.loaders.base import check_graph
 
 _KEY = "key"
 

@@ -22,9 +22,8 @@ from edgewise.conversions.roles import (
     is_typed,
     notes_in,
 )
-from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
+from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, check_graph
 from edgewise.ids import Ids
-from edgewise.loaders.base import check_graph
 from edgewise.parts import Part
 
 _IDS = "node_id"

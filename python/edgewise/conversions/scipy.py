@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgewise.arrays import to_numpy
-from edgewise.graph import EDGE_TYPE, Graph
-from edgewise.loaders.base import check_graph
+from edgewise.graph import EDGE_TYPE, Graph, check_graph
 from edgewise.orders import numbers_in
 from edgewise.parts import EdgeType
 

@@ -147,8 +147,8 @@ class Source(abc.ABC):
         """
         from edgewise.databases import remote
         from edgewise.databases.snapshot import take_snapshot
-        from edgewise.opening import open_one
         from edgewise.progress import display
+        from edgewise.stores.opening import open_one
         from edgewise.tables.options import Options
 
         if features not in ("local", "remote"):

@@ -17,9 +17,8 @@ from edgewise.columns import Column, Columns
 from edgewise.distributed import layout
 from edgewise.distributed.layout import Layout
 from edgewise.drafts import check_replaceable, check_writable, publish, workspace_beside
-from edgewise.graph import Graph, Path, edge_columns, node_columns, to_parts
+from edgewise.graph import Graph, Path, check_graph, edge_columns, node_columns, to_parts
 from edgewise.ids import Ids
-from edgewise.loaders.base import check_graph
 from edgewise.partition import check_num_parts
 from edgewise.partition import partition as metis_parts
 from edgewise.parts import NodeSet, Relation

@@ -305,12 +305,6 @@ def is_sharded(data: Any) -> bool:
     return isinstance(data, Graph) and any(r.adjacency.is_served for r in data.relations.values())
 
 
-def check_graph(data: Any) -> Graph:
-    if not isinstance(data, Graph):
-        raise TypeError(f"expected an edgewise.Graph, not {type(data).__name__}")
-    return data
-
-
 def _named_fields(graph: Graph, names: Iterable[str]) -> set[Field]:
     builder, fields = BatchBuilder(graph, _ignore), set()
     for name in [names] if isinstance(names, str) else names:

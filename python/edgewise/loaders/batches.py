@@ -12,8 +12,8 @@ from edgewise.columns import Column, Kind
 from edgewise.graph import Graph, edge_columns, node_columns
 from edgewise.loaders.in_place import InPlace, in_place_of
 from edgewise.loaders.origin import Origin
+from edgewise.loaders.scaled import ScaledColumn
 from edgewise.parts import NodeSet, Relation
-from edgewise.scaled import ScaledColumn
 from edgewise.served import Request
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from edgewise import _core
 from edgewise.adjacency import hold_weakly
 from edgewise.arrays import to_array
 from edgewise.columns import HALF_TYPES, Column
-from edgewise.scaled import ScaledColumn
+from edgewise.loaders.scaled import ScaledColumn
 
 if TYPE_CHECKING:
     from torch import Tensor

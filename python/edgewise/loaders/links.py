@@ -12,14 +12,14 @@ from edgewise import _core
 from edgewise.adjacency import Adjacency, edge_list
 from edgewise.arrays import is_tensor, to_numpy, to_tensor
 from edgewise.columns import Column
-from edgewise.graph import Graph
-from edgewise.link_split import LinkSplit
-from edgewise.loaders.base import Loader, check_graph
+from edgewise.derived.link_split import LinkSplit
+from edgewise.derived.reverses import copies_of, named_reverses
+from edgewise.graph import Graph, check_graph
+from edgewise.loaders.base import Loader
 from edgewise.loaders.neighborhood import Fanouts, Neighborhood
 from edgewise.loaders.neighbors import seed_times
 from edgewise.loaders.origin import HiddenEdges
 from edgewise.parts import EdgeType, Relation
-from edgewise.reverses import copies_of, named_reverses
 from edgewise.selection import select
 from edgewise.times import times_of
 

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgewise.adjacency import Adjacency
+from edgewise.derived.reverses import reverses_of
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, to_parts
 from edgewise.loaders.base import is_sharded
 from edgewise.loaders.origin import Origin
 from edgewise.orders import edge_order, numbers_in
 from edgewise.parts import EdgeType, Relation
-from edgewise.reverses import reverses_of
 from edgewise.times import Times, times_of
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise.arrays import to_numpy, to_tensor
-from edgewise.graph import Graph
-from edgewise.loaders.base import Loader, check_graph
+from edgewise.graph import Graph, check_graph
+from edgewise.loaders.base import Loader
 from edgewise.loaders.neighborhood import Fanouts, Neighborhood
 from edgewise.parts import NodeSet
 from edgewise.selection import select

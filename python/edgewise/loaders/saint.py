@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
-from edgewise.caching import cached
-from edgewise.graph import Graph, Path, from_parts, to_parts
-from edgewise.loaders.base import Loader, check_graph
+from edgewise.graph import Graph, Path, check_graph, from_parts, to_parts
+from edgewise.loaders.base import Loader
 from edgewise.parts import Part
+from edgewise.stores.caching import cached
 
 if TYPE_CHECKING:
     from edgewise._core import Handle

@@ -11,8 +11,8 @@ import numpy as np
 
 from edgewise import _core
 from edgewise.arrays import to_indices
-from edgewise.graph import Graph, Path, to_parts
-from edgewise.loaders.base import Loader, check_graph
+from edgewise.graph import Graph, Path, check_graph, to_parts
+from edgewise.loaders.base import Loader
 from edgewise.partition import check_num_parts, partition
 
 if TYPE_CHECKING:

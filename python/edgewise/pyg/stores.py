@@ -15,9 +15,8 @@ from edgewise.arrays import to_indices, to_numpy, to_tensor
 from edgewise.columns import Column, Columns, Kind
 from edgewise.conversions.pyg import is_plain, pyg_value
 from edgewise.errors import NotFoundError
-from edgewise.graph import EDGE_TYPE, Graph, edge_columns, node_columns
+from edgewise.graph import EDGE_TYPE, Graph, check_graph, edge_columns, node_columns
 from edgewise.ids import Ids
-from edgewise.loaders.base import check_graph
 from edgewise.loaders.batches import GatheredColumn
 from edgewise.parts import NodeSet, Relation
 

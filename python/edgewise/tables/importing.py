@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 from edgewise import _core
 from edgewise.columns import Column, Kind
+from edgewise.derived.undirected import add_reverses
 from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
 from edgewise.graph import open as open_store
@@ -32,7 +33,6 @@ from edgewise.tables.roles import Plan, Role, find_roles
 from edgewise.tables.slips import odd_ids, suspicions
 from edgewise.tables.sources import Opener, Stream, Table, is_path
 from edgewise.tables.splitting import Splitter, TypeKey, type_column
-from edgewise.undirected import add_reverses
 
 _UNTYPED_NODES: TypeKey = ("",)
 _UNTYPED_EDGES: TypeKey = ("", "", "")

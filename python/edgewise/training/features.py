@@ -14,8 +14,8 @@ from torch import Tensor
 from edgewise.arrays import to_array, to_tensor
 from edgewise.columns import Column, Kind, plain_name
 from edgewise.labels import Y_AS_FEATURE
+from edgewise.loaders.scaled import ScaledColumn
 from edgewise.parts import NodeSet
-from edgewise.scaled import ScaledColumn
 from edgewise.served import ServedColumn
 from edgewise.training.blocks import row_blocks
 

@@ -11,10 +11,10 @@ from torch import Tensor
 import edgewise
 from edgewise.adjacency import Adjacency
 from edgewise.columns import Kind, plain_name
+from edgewise.derived.reverses import named_reverses
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, edge_columns
 from edgewise.parts import EdgeType, Part, Relation
-from edgewise.reverses import named_reverses
 from edgewise.training.messages import message_graph, spelled
 from edgewise.training.settings import Settings
 from edgewise.training.sharing import Graphs, once_per_host

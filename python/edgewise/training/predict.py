@@ -14,8 +14,8 @@ import edgewise
 from edgewise.databases.addresses import is_address
 from edgewise.drafts import check_writable
 from edgewise.graph import Graph
-from edgewise.opening import open_one
 from edgewise.progress import Display
+from edgewise.stores.opening import open_one
 from edgewise.training.blocks import Rows
 from edgewise.training.features import Features
 from edgewise.training.goals import Links

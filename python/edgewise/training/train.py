@@ -10,8 +10,8 @@ import torch
 
 import edgewise
 from edgewise.drafts import check_writable
-from edgewise.opening import open_one
 from edgewise.progress import Display
+from edgewise.stores.opening import open_one
 from edgewise.threads import share_cores
 from edgewise.training.checkpoints import Checkpoints
 from edgewise.training.fitting import fit

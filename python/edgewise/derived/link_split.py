@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from edgewise.arrays import to_numpy, to_tensor
 from edgewise.columns import Columns
-from edgewise.edge_subsets import with_edges
+from edgewise.derived.edge_subsets import with_edges
+from edgewise.derived.reverses import copies_of, named_reverses
 from edgewise.errors import NotFoundError
-from edgewise.graph import Graph
-from edgewise.loaders.base import check_graph, seed_or_drawn
+from edgewise.graph import Graph, check_graph
+from edgewise.loaders.base import seed_or_drawn
 from edgewise.parts import EdgeType, Relation
-from edgewise.reverses import copies_of, named_reverses
 from edgewise.times import Times, times_of
 
 if TYPE_CHECKING:

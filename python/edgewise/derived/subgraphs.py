@@ -10,8 +10,7 @@ import numpy as np
 
 from edgewise import _core
 from edgewise.arrays import to_numpy
-from edgewise.graph import Graph, to_parts
-from edgewise.loaders.base import check_graph
+from edgewise.graph import Graph, check_graph, to_parts
 from edgewise.loaders.batches import BatchBuilder
 from edgewise.loaders.neighbors import NeighborLoader
 from edgewise.selection import select

@@ -57,7 +57,7 @@ class DGLMethods:
     def apply_edges(self, func: Any, edges: Any = None, etype: Any = None) -> None:
         """Stores each edge's message in `edata`. `edges` may choose some, by id or as a pair of
         sources and destinations; the others keep their values, or get zeros."""
-        from edgewise import passing
+        from edgewise.dgl import passing
 
         passing.apply_edges(self._graph, func, edges, etype)
 
@@ -65,7 +65,7 @@ class DGLMethods:
         self, message_func: Any, reduce_func: Any, apply_node_func: Any = None, etype: Any = None
     ) -> None:
         """Sends a message along each edge, and stores each node's reduction in its columns."""
-        from edgewise import passing
+        from edgewise.dgl import passing
 
         passing.update_all(self._graph, message_func, reduce_func, apply_node_func, etype)
 
@@ -74,6 +74,6 @@ class DGLMethods:
     ) -> None:
         """`update_all` for each relation, with the results for a node type combined by "sum",
         "mean", "max", "min", "stack" or a function of their list."""
-        from edgewise import passing
+        from edgewise.dgl import passing
 
         passing.multi_update_all(self._graph, etype_dict, cross_reducer, apply_node_func)

@@ -6,12 +6,12 @@ import os
 from typing import Any
 
 from edgewise import _core
-from edgewise.crossing import File, remember
 from edgewise.databases.remote import CACHE_SIZE, Deleted, attach_features
 from edgewise.databases.source import Source
 from edgewise.graph import Graph, Path, from_parts
 from edgewise.sets.graph_set import from_store
 from edgewise.sets.union import is_set
+from edgewise.stores.crossing import File, remember
 
 
 def open(

@@ -1,0 +1,1 @@
+"""DGL's methods of a graph, as views of the operators."""

@@ -1,0 +1,1 @@
+"""Stores as files: opening them, sending them to other processes, and caching results in them."""
