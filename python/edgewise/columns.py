@@ -114,19 +114,27 @@ class Column:
         values = self.read()
         return values.index_select(0, rows.read().to(values.device))
 
+    def at(self, rows: Any) -> Column:
+        """The column of the rows at these int64 indices."""
+        return self.holding(self.take(Column.of(rows)))
+
+    def holding(self, values: Any) -> Column:
+        """A column of this kind, with other values."""
+        return Column(values, self.kind, self.strings)
+
     def part(self, name: str) -> Any:
         """One named part of a matrix, in NumPy. The matrix is never held whole."""
         count, places = self.shape[0], self.fields[name]
         step = max(1, _ELEMENTS_AT_ONCE // self.width)
         blocks = (np.arange(at, min(at + step, count)) for at in range(0, count or 1, step))
-        taken = (Column(self.take(Column.of(rows))).widened() for rows in blocks)
+        taken = (self.at(rows).widened() for rows in blocks)
         return np.concatenate([rows.numpy()[:, places].copy() for rows in taken])
 
     def widened(self) -> Column:
         """In float32 if it holds 16-bit floats."""
         if self.dtype not in HALF_TYPES:
             return self
-        return Column(self.read().float(), self.kind, self.strings)
+        return self.holding(self.read().float())
 
     def read(self) -> Any:
         """What users see: a tensor, or for text a NumPy array of `str` and None."""
@@ -142,7 +150,7 @@ class Column:
     def to(self, device: torch.device | str, non_blocking: bool) -> Column:
         if self.kind == Kind.TEXT:
             return self
-        return Column(self.read().to(device, non_blocking=non_blocking), self.kind, self.strings)
+        return self.holding(self.read().to(device, non_blocking=non_blocking))
 
     def parts(self, name: str) -> ColumnParts:
         return name, self.kind, to_array(self.values), self.strings
@@ -201,6 +209,13 @@ class Columns(MutableMapping[str, Any]):
     def matrix_with(self, name: str) -> Column | None:
         """The matrix that has a part of that name."""
         return next((column for column in self.raw.values() if name in column.fields), None)
+
+    def spelling_of(self, name: str) -> str | None:
+        """The name of that column or part here, which may have another case or a declared type."""
+        if name in self:
+            return name
+        parts = (part for column in self.raw.values() for part in column.fields)
+        return next((own for own in (*self, *parts) if plain_name(own) == plain_name(name)), None)
 
     def __getitem__(self, name: str) -> Any:
         matrix = None if name in self.raw else self.matrix_with(name)

@@ -16,7 +16,7 @@ from edgewise.columns import Column, Columns, named_column
 from edgewise.dgl.methods import DGLMethods
 from edgewise.errors import NotFoundError
 from edgewise.ids import Ids
-from edgewise.parts import EdgeType, NodeSet, Part, Relation
+from edgewise.parts import EdgeType, NodeSet, Part, Relation, edge_columns, node_columns
 
 if TYPE_CHECKING:
     import torch
@@ -80,7 +80,7 @@ class Graph(DGLMethods):
                 key: named_column(key, values) for key, values in ndata.get(name, {}).items()
             }
             count = _count_nodes(name, (counts or {}).get(name), columns, edges)
-            self.node_sets[name] = NodeSet(Ids(name, count), node_columns(name, count))
+            self.node_sets[name] = NodeSet(Ids(name, count))
             self.node_sets[name].data.update(columns)
         for edge_type, (src, dst) in edges.items():
             sizes = [self.node_sets[name].num_nodes for name in edge_type[::2]]
@@ -88,9 +88,7 @@ class Graph(DGLMethods):
                 adjacency = Adjacency.from_coo(src, dst, *sizes)
             except IndexError as error:
                 raise IndexError(f"relation {edge_type}: {error}") from None
-            self.relations[edge_type] = Relation(
-                edge_type, adjacency, edge_columns(edge_type, len(src))
-            )
+            self.relations[edge_type] = Relation(edge_type, adjacency)
         for edge_type, columns in edata.items():
             self.relation(edge_type).data.update(columns)
         self.gdata.update(gdata or {})
@@ -182,6 +180,10 @@ class Graph(DGLMethods):
     def edge_index_dict(self) -> dict[EdgeType, Tensor]:
         return {edge_type: relation.edge_index for edge_type, relation in self.relations.items()}
 
+    def _all_columns(self) -> list[Columns]:
+        parts = *self.node_sets.values(), *self.relations.values()
+        return [self.gdata, *(part.data for part in parts)]
+
     def _sole_parts(self) -> list[Part]:
         groups: list[Mapping[Any, Part]] = [self.node_sets, self.relations]
         return [part for group in groups if len(group) == 1 for part in group.values()]
@@ -250,12 +252,10 @@ class Graph(DGLMethods):
         """The graph with all its tensors on that device."""
         import torch
 
-        everything = [
-            self.gdata,
-            *(p.data for p in (*self.node_sets.values(), *self.relations.values())),
-        ]
         if torch.device(device).type == "cpu" and all(
-            c.in_host_memory or c.is_served for columns in everything for c in columns.raw.values()
+            c.in_host_memory or c.is_served
+            for columns in self._all_columns()
+            for c in columns.raw.values()
         ):
             return self  # and what is lazy stays so
         return Graph.assemble(
@@ -315,14 +315,6 @@ def check_graph(data: Any) -> Graph:
     if not isinstance(data, Graph):
         raise TypeError(f"expected an edgewise.Graph, not {type(data).__name__}")
     return data
-
-
-def node_columns(node_type: str, count: int) -> Columns:
-    return Columns(f"node type {node_type!r}", count)
-
-
-def edge_columns(edge_type: EdgeType, count: int) -> Columns:
-    return Columns(f"relation {edge_type[1]!r}", count)
 
 
 def from_parts(parts: GraphParts) -> Graph:

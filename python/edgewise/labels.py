@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgewise import _core
-from edgewise.columns import Column, Kind, plain_name
+from edgewise.columns import Column, Kind
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph
 from edgewise.parts import NodeSet
@@ -158,9 +158,4 @@ def _settled_label(graph: Graph, nodes: NodeSet) -> str:
 def _stored_name(nodes: NodeSet, name: str) -> str | None:
     if name.casefold() == "y" and Y_AS_LABEL in nodes.data.raw:
         return Y_AS_LABEL
-    if name in nodes.data:
-        return name
-    for known in (*nodes.data, *nodes.feature_names):
-        if plain_name(known) == plain_name(name):
-            return known
-    return None
+    return nodes.data.spelling_of(name)

@@ -36,10 +36,8 @@ def numbers_in(part: Part, name: str, rows: Any = None) -> NDArray[Any]:
     if name in data.raw and column.kind in (Kind.TEXT, Kind.CATEGORY):
         raise TypeError(f"column {name!r} holds text, not numbers")
     if rows is not None:
-        taken = column.take(Column.of(np.asarray(rows, np.int64)))
-        data = data.with_columns(
-            {name if name in data.raw else "": Column(taken, column.kind, column.strings)}
-        )
+        taken = column.at(np.asarray(rows, np.int64))
+        data = data.with_columns({name if name in data.raw else "": taken})
     return as_numbers(data[name], f"column {name!r}")
 
 

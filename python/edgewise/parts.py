@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 EdgeType: TypeAlias = tuple[str, str, str]
 
 
+def node_columns(node_type: str, count: int) -> Columns:
+    return Columns(f"node type {node_type!r}", count)
+
+
+def edge_columns(edge_type: EdgeType, count: int) -> Columns:
+    return Columns(f"relation {edge_type[1]!r}", count)
+
+
 class Part:
     """Its columns can be read and set as attributes."""
 
@@ -72,9 +80,9 @@ class NodeSet(Part):
 
     _FIELDS = frozenset(["data", "_ids", "_origin"])
 
-    def __init__(self, ids: Ids, data: Columns, origin: Column | None = None):
+    def __init__(self, ids: Ids, data: Columns | None = None, origin: Column | None = None):
         """In a batch, `ids` are the whole graph's and `origin` has each node's index there."""
-        self.data = data
+        self.data = node_columns(ids.node_type, ids.count) if data is None else data
         self._ids = ids
         self._origin = origin
 
@@ -180,12 +188,12 @@ class Relation(Part):
         self,
         edge_type: EdgeType,
         adjacency: Adjacency,
-        data: Columns,
+        data: Columns | None = None,
         reverse_type: EdgeType | None = None,
         edge_index: Column | None = None,
     ):
         """`reverse_type` is the relation, maybe this one, known to hold each edge's reverse."""
-        self.data = data
+        self.data = edge_columns(edge_type, adjacency.num_edges) if data is None else data
         self.edge_type = edge_type
         self.adjacency = adjacency
         self.reverse_type = reverse_type

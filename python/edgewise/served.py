@@ -79,7 +79,7 @@ def mapped(column: Column, convert: Callable[[Column], NDArray[Any]]) -> Column:
         return Column(to_array(convert(column)))
 
     def serve(rows: NDArray[np.int64]) -> Array:
-        return to_array(convert(Column(column.take(Column.of(rows)), column.kind, column.strings)))
+        return to_array(convert(column.at(rows)))
 
     none = serve(np.empty(0, np.int64))
     return ServedColumn(serve, (column.shape[0], *none.shape[1:]), none.dtype)

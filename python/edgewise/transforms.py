@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgewise.arrays import to_numpy, to_tensor
-from edgewise.columns import Column, Kind
+from edgewise.columns import Kind
 from edgewise.conversions.pyg import from_pyg, to_pyg
 from edgewise.derived.edge_subsets import rebuilt, with_edges
 from edgewise.graph import Graph
@@ -111,7 +111,7 @@ class AddSelfLoops(_EdgeTransform):
             fill = self.fill_value if name == self.attr else _MISSING.get(Kind(column.kind), -1)
             loops = torch.as_tensor(fill, dtype=values.dtype, device=values.device)
             joined = torch.cat([values, loops.expand(len(nodes), *values.shape[1:])])
-            columns[name] = _like(column, joined)
+            columns[name] = column.holding(joined)
         return rebuilt(relation, np.append(src, nodes), np.append(dst, nodes), columns)
 
 
@@ -142,7 +142,7 @@ class Coalesce(_EdgeTransform):
         for name, column in relation.data.raw.items():
             if column.kind == Kind.NUMBERS and len(firsts) < len(src):
                 values = _reduce(column.read(), to_tensor(groups), len(firsts), self.reduce)
-                merged.data.raw[name] = _like(column, values)
+                merged.data.raw[name] = column.holding(values)
         return merged
 
 
@@ -167,7 +167,7 @@ class NormalizeFeatures(Transform):
                 values = column.read()
                 values = values if values.is_floating_point() else values.float()
                 ptr = graph.ptr_of(owner) if isinstance(graph, Batch) else None
-                columns.raw[name] = _like(column, _normalized(values, ptr))
+                columns.raw[name] = column.holding(_normalized(values, ptr))
         return twin
 
     def __repr__(self) -> str:
@@ -189,10 +189,6 @@ def _reduce(values: Tensor, groups: Tensor, count: int, how: str) -> Tensor:
     index = per_row(groups.to(values.device), values).expand_as(values)
     result = values.new_zeros(count, *values.shape[1:])
     return result.scatter_reduce(0, index, values, _REDUCTIONS[how], include_self=False)
-
-
-def _like(column: Column, values: Any) -> Column:
-    return Column(values, column.kind, column.strings)
 
 
 def _ends(relation: Relation) -> NDArray[np.int64]:

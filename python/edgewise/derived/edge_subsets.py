@@ -7,10 +7,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_array
 from edgewise.columns import Column
-from edgewise.graph import edge_columns
-from edgewise.parts import Relation
+from edgewise.parts import Relation, edge_columns
 
 
 def rebuilt(relation: Relation, src: Any, dst: Any, columns: dict[str, Column]) -> Relation:
@@ -22,8 +20,5 @@ def rebuilt(relation: Relation, src: Any, dst: Any, columns: dict[str, Column]) 
 
 def with_edges(relation: Relation, src: Any, dst: Any, chosen: NDArray[Any]) -> Relation:
     """The chosen ones of its edges, whose ends are `src` and `dst`, with their columns."""
-    rows = Column(to_array(chosen))
-    columns = {
-        name: Column(c.take(rows), c.kind, c.strings) for name, c in relation.data.raw.items()
-    }
+    columns = {name: column.at(chosen) for name, column in relation.data.raw.items()}
     return rebuilt(relation, src[chosen], dst[chosen], columns)

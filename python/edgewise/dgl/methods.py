@@ -43,11 +43,7 @@ class DGLMethods:
     @contextmanager
     def local_scope(self) -> Iterator[None]:
         """Columns that are set or deleted within it are put back on leaving."""
-        graph = self._graph
-        parts = [*graph.node_sets.values(), *graph.relations.values()]
-        saved = [
-            (columns, dict(columns.raw)) for columns in (graph.gdata, *(p.data for p in parts))
-        ]
+        saved = [(columns, dict(columns.raw)) for columns in self._graph._all_columns()]
         try:
             yield
         finally:

@@ -17,7 +17,7 @@ from edgewise.columns import Column, Columns
 from edgewise.distributed import layout
 from edgewise.distributed.layout import Layout
 from edgewise.drafts import check_replaceable, check_writable, publish, workspace_beside
-from edgewise.graph import Graph, Path, check_graph, edge_columns, node_columns, to_parts
+from edgewise.graph import Graph, Path, check_graph, to_parts
 from edgewise.ids import Ids
 from edgewise.partition import check_num_parts
 from edgewise.partition import partition as metis_parts
@@ -108,10 +108,7 @@ class _Cutter:
             ids = Ids(name, len(members))
             if not self._ids[number].are_indices:
                 ids = Ids.of(name, self._ids[number].id_of(members))
-            everyone = Ids(f"all {name}", nodes.num_nodes)
-            node_sets += [
-                NodeSet(own, node_columns(own.node_type, own.count)) for own in (ids, everyone)
-            ]
+            node_sets += [NodeSet(ids), NodeSet(Ids(f"all {name}", nodes.num_nodes))]
             data.raw[name] = Column.of(members)
             _copy_rows(nodes.data, members, name, data)
         for number, relation in enumerate(self._graph.relations.values()):
@@ -147,7 +144,7 @@ class _Cutter:
         data.raw[name], built = Column(by_position), Adjacency(handle)
         # An edge's id in the shard is its position, which saves a scattered read for each pick.
         adjacency = Adjacency.from_csc(built.offsets, built.indices, None, built.num_src)
-        return Relation(edge_type, adjacency, edge_columns(edge_type, len(rows)))
+        return Relation(edge_type, adjacency)
 
     def _add_edges_by_id(self, shard: int, number: int, relation: Relation, data: Columns) -> None:
         bounds, name = (
@@ -183,13 +180,13 @@ def _copy_rows(columns: Columns, rows: NDArray[Any], part: str, data: Columns) -
 
 def _schema(graph: Graph) -> Graph:
     """The types and columns, with no nodes."""
-    none = Column.of(np.empty(0, np.int64))
+    none = np.empty(0, np.int64)
 
     def emptied(columns: Columns) -> dict[str, Column]:
-        return {name: Column(c.take(none), c.kind, c.strings) for name, c in columns.raw.items()}
+        return {name: column.at(none) for name, column in columns.raw.items()}
 
     schema = Graph(
-        dict.fromkeys(graph.relations, (none.numpy(),) * 2),
+        dict.fromkeys(graph.relations, (none, none)),
         dict.fromkeys(graph.node_sets, 0),
         {name: emptied(nodes.data) for name, nodes in graph.node_sets.items()},
         {edge_type: emptied(relation.data) for edge_type, relation in graph.relations.items()},

@@ -11,7 +11,7 @@ from edgewise.distributed.cluster import Cluster
 from edgewise.distributed.layout import Layout
 from edgewise.distributed.parts import ShardedAdjacency, ShardedIds, ShardedRows
 from edgewise.distributed.shard import as_numpy
-from edgewise.graph import Graph, Path, edge_columns, node_columns
+from edgewise.graph import Graph, Path
 from edgewise.graph import open as open_store
 from edgewise.ids import Ids
 from edgewise.parts import NodeSet, Relation
@@ -92,15 +92,15 @@ def assemble(cluster: Cluster) -> ShardedGraph:
         ids: Ids = ShardedIds(name, cluster, number)
         if cluster.layout.ids[number] == "index":
             ids = Ids(name, ids.count)
-        data = node_columns(name, ids.count)
-        _serve(cluster, layout.nodes_name(number), ids.count, nodes.data, data)
-        node_sets.append(NodeSet(ids, data))
+        node_sets.append(NodeSet(ids))
+        _serve(cluster, layout.nodes_name(number), ids.count, nodes.data, node_sets[-1].data)
     for number, (edge_type, relation) in enumerate(schema.relations.items()):
         src, dst = map(schema.node_types.index, edge_type[::2])
         edges = ShardedAdjacency(cluster, number, (src, dst))
-        data = edge_columns(edge_type, edges.num_edges)
-        _serve(cluster, layout.edges_name(number), edges.num_edges, relation.data, data)
-        relations.append(Relation(edge_type, edges, data, relation.reverse_type))
+        relations.append(Relation(edge_type, edges, reverse_type=relation.reverse_type))
+        _serve(
+            cluster, layout.edges_name(number), edges.num_edges, relation.data, relations[-1].data
+        )
     graph = ShardedGraph.__new__(ShardedGraph)
     graph._assemble(node_sets, relations, schema.gdata)
     vars(graph)["_cluster"] = cluster

@@ -14,11 +14,11 @@ from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_array
 from edgewise.columns import Column, Columns, Kind
-from edgewise.graph import Graph, edge_columns, node_columns
+from edgewise.graph import Graph
 from edgewise.graphlearn.decoder import Decoder
 from edgewise.graphlearn.files import Rows, read_rows
 from edgewise.ids import Ids
-from edgewise.parts import EdgeType, NodeSet, Relation
+from edgewise.parts import EdgeType, NodeSet, Relation, edge_columns, node_columns
 
 LISTED = "listed"  # the column that is false for the nodes that only edges name, which come last
 REVERSE = "_reverse"
@@ -95,7 +95,7 @@ def _padded(name: str, column: Column, count: int) -> Column:
     is_missing = name in ("y", "timestamp") or column.kind == Kind.TEXT
     filler = np.array(-1 if is_missing else 0, column.dtype)
     values = _core.gather_or(column.values, np.arange(count), count, filler)
-    return Column(values, column.kind, column.strings)
+    return column.holding(values)
 
 
 def _relations(

@@ -38,12 +38,8 @@ class Rows(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> Rows:
         return Rows(
-            self.ids[rows], {name: taken(column, rows) for name, column in self.columns.items()}
+            self.ids[rows], {name: column.at(rows) for name, column in self.columns.items()}
         )
-
-
-def taken(column: Column, rows: NDArray[Any]) -> Column:
-    return Column(_core.gather(column.values, to_array(rows)), column.kind, column.strings)
 
 
 def files_of(source: Any) -> list[Path]:

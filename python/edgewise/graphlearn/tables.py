@@ -110,8 +110,7 @@ class Table:
                 rows < self.count, rows, -1
             ) if column.kind == Kind.TEXT else rows
         known = (rows >= 0) & (rows < self.count)
-        taken = Column(column.take(Column.of(rows[known])), column.kind, column.strings)
-        return taken, np.where(known, known.cumsum() - 1, -1)
+        return column.at(rows[known]), np.where(known, known.cumsum() - 1, -1)
 
     def whole(self, name: str, owner: str, rows: NDArray[Any] | None = None) -> NDArray[Any]:
         """A property that a sampler needs for every row, or for each of these."""

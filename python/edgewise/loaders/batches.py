@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.columns import Column, Kind
-from edgewise.graph import Graph, edge_columns, node_columns
+from edgewise.graph import Graph
 from edgewise.loaders.in_place import InPlace, in_place_of
 from edgewise.loaders.origin import Origin
 from edgewise.loaders.scaled import ScaledColumn
-from edgewise.parts import NodeSet, Relation
+from edgewise.parts import NodeSet, Relation, edge_columns, node_columns
 from edgewise.served import Request
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from edgewise.arrays import to_indices, to_numpy, to_tensor
 from edgewise.columns import Column, Columns, Kind
 from edgewise.conversions.pyg import is_plain, pyg_value
 from edgewise.errors import NotFoundError
-from edgewise.graph import EDGE_TYPE, Graph, check_graph, edge_columns, node_columns
+from edgewise.graph import EDGE_TYPE, Graph, check_graph
 from edgewise.ids import Ids
 from edgewise.loaders.batches import GatheredColumn
 from edgewise.parts import NodeSet, Relation
@@ -123,7 +123,7 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
         values = old.read().clone()  # the graph that was given shares the old ones
         target = values if place is None else values.view(len(values), -1)[:, place]
         target[slice(None) if attr.index is None else attr.index] = given.read()
-        columns[name] = Column(values, old.kind, old.strings)
+        columns[name] = old.holding(values)
         return True
 
     def update_tensor(self, tensor: Any, *args: Any, **kwargs: Any) -> bool:
@@ -180,14 +180,11 @@ class GraphStore(pyg.GraphStore):  # type: ignore[misc]
             if name not in self.graph.node_sets:
                 if size is None:
                     raise ValueError(f"node type {name!r} is new, so the edges need a size")
-                self.graph.node_sets[name] = NodeSet(Ids(name, size), node_columns(name, size))
+                self.graph.node_sets[name] = NodeSet(Ids(name, size))
             sizes.append(self.graph.node_sets[name].num_nodes)
             if size not in (None, sizes[-1]):
                 raise ValueError(f"node type {name!r} has {sizes[-1]} nodes, not {size}")
-        adjacency = Adjacency.from_coo(src, dst, *sizes)
-        self.graph.relations[edge_type] = Relation(
-            edge_type, adjacency, edge_columns(edge_type, len(src))
-        )
+        self.graph.relations[edge_type] = Relation(edge_type, Adjacency.from_coo(src, dst, *sizes))
         return True
 
     def _remove_edge_index(self, edge_attr: pyg.EdgeAttr) -> bool:

@@ -252,7 +252,7 @@ def _restore(raw: dict[str, Column], name: str, pieces: list[Tensor], join: Any)
     if made.kind == Kind.NODE_INDEX:
         raw[name] = made.to(pieces[0].device, False)
     else:
-        raw[name] = Column(join(pieces).reshape(made.shape), made.kind, made.strings)
+        raw[name] = made.holding(join(pieces).reshape(made.shape))
 
 
 def _answer_ids(nodes: NodeSet) -> None:

@@ -12,8 +12,8 @@ from edgewise.columns import Column, Columns, Kind, node_index
 from edgewise.conversions.pyg import from_pyg
 from edgewise.conversions.roles import Owner, Role, Roles
 from edgewise.errors import NotFoundError
-from edgewise.graph import Graph, edge_columns, to_parts
-from edgewise.parts import EdgeType, Relation
+from edgewise.graph import Graph, to_parts
+from edgewise.parts import EdgeType, Relation, edge_columns
 
 if TYPE_CHECKING:
     from edgewise._core import GraphParts

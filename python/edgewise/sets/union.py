@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise.arrays import to_array, to_numpy
-from edgewise.columns import Column, Kind
+from edgewise.columns import Kind
 from edgewise.conversions.roles import Owner
 from edgewise.graph import Graph, Path, from_parts
 from edgewise.ids import Ids
@@ -108,7 +108,7 @@ class Union:
         for (name, column), is_scalar in zip(raw.items(), memoryview(self.scalars), strict=True):
             if is_scalar:
                 values = column.values.reinterpret(column.dtype, ())
-                raw[name] = Column(values, column.kind, column.strings)
+                raw[name] = column.holding(values)
         for nodes in graph.node_sets.values():
             if IDS in nodes.data.raw:
                 nodes._ids = Ids.of(nodes.node_type, nodes.data.raw.pop(IDS).numpy())

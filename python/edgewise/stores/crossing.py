@@ -40,12 +40,10 @@ def remember(graph: Graph, file: File) -> Graph:
 
 
 def _pieces(graph: Graph) -> list[Any]:
-    nodes, relations = graph.node_sets.values(), graph.relations.values()
-    groups = [graph.gdata, *(part.data for part in (*nodes, *relations))]
     return [
-        *(part._ids for part in nodes),
-        *(part.adjacency for part in relations),
-        *(column for columns in groups for column in columns.raw.values()),
+        *(nodes._ids for nodes in graph.node_sets.values()),
+        *(relation.adjacency for relation in graph.relations.values()),
+        *(column for columns in graph._all_columns() for column in columns.raw.values()),
     ]
 
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 import edgewise
-from edgewise.adjacency import Adjacency
-from edgewise.columns import Kind, plain_name
+from edgewise.columns import Kind
+from edgewise.derived.edge_subsets import rebuilt
 from edgewise.derived.reverses import named_reverses
 from edgewise.errors import NotFoundError
-from edgewise.graph import Graph, edge_columns
-from edgewise.parts import EdgeType, Part, Relation
+from edgewise.graph import Graph
+from edgewise.parts import EdgeType, Relation
 from edgewise.training.messages import message_graph, spelled
 from edgewise.training.settings import Settings
 from edgewise.training.sharing import Graphs, once_per_host
@@ -94,7 +94,7 @@ def _with_times_alone(store: Graph, edge_type: EdgeType, time: str | None) -> Gr
     """The store with no column but the edges' times, under the name as the user spelled it."""
     timed = message_graph(store, undirected=False)
     for key, relation in store.relations.items() if time else ():
-        if time and (name := _column_named(relation, time)) is not None:
+        if time and (name := relation.data.spelling_of(time)) is not None:
             if name in relation.data.raw and relation.data.raw[name].kind == Kind.TEXT:
                 raise ValueError(
                     f"the column {name!r} of {spelled(key)} holds text or has gaps: import it with "
@@ -105,12 +105,6 @@ def _with_times_alone(store: Graph, edge_type: EdgeType, time: str | None) -> Gr
             has = [n for own, c in relation.data.raw.items() for n in c.fields or [own]]
             raise NotFoundError(f"{spelled(key)} has no column {time!r} for --time, only {has}")
     return timed
-
-
-def _column_named(part: Part, name: str) -> str | None:
-    names = [n for own, column in part.data.raw.items() for n in (own, *column.fields)]
-    alike = (own for own in names if plain_name(own) == plain_name(name))
-    return name if name in names else next(alike, None)
 
 
 def _without_echoes(graph: Graph, edge_type: EdgeType, unseen: Tensor) -> Graph:
@@ -128,8 +122,5 @@ def _without_echoes(graph: Graph, edge_type: EdgeType, unseen: Tensor) -> Graph:
         for first, second in ((0, 1), (1, 0)):
             if (key[2 * first], key[2 * second]) == (src, dst):
                 echoes |= torch.isin(ends[first] * width + ends[second], keys)
-        sizes = relation.adjacency.num_src, relation.adjacency.num_dst
-        kept = Adjacency.from_coo(ends[0, ~echoes], ends[1, ~echoes], *sizes)
-        columns = edge_columns(key, kept.num_edges)
-        graph.relations[key] = Relation(key, kept, columns, relation.reverse_type)
+        graph.relations[key] = rebuilt(relation, ends[0, ~echoes], ends[1, ~echoes], {})
     return graph

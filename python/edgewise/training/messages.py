@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from edgewise.adjacency import Adjacency
-from edgewise.graph import Graph, edge_columns
+from edgewise.graph import Graph
 from edgewise.ids import Ids
 from edgewise.parts import EdgeType, NodeSet, Relation
 
@@ -36,9 +36,8 @@ def types_in(edge_types: Iterable[EdgeType]) -> list[str]:
 def message_graph(graph: Graph, undirected: bool, folder: Path | None = None) -> Graph:
     """The graph with no columns. New edges lie in `folder` if it is given."""
     bare = graph.to_undirected(edge_columns=False, folder=folder) if undirected else graph.copy()
-    for part in (*bare.node_sets.values(), *bare.relations.values()):
-        part.data.raw.clear()
-    bare.gdata.raw.clear()
+    for columns in bare._all_columns():
+        columns.raw.clear()
     return bare
 
 
@@ -83,7 +82,7 @@ def restricted(graph: Graph, edge_types: Sequence[EdgeType]) -> Graph:
         elif name == _NO_EDGES and src == dst and src in graph.node_sets:
             count, none = graph.node_set(src).num_nodes, np.empty(0, np.int32)
             adjacency = Adjacency.from_coo(none, none, count, count)
-            relations.append(Relation(edge_type, adjacency, edge_columns(edge_type, 0)))
+            relations.append(Relation(edge_type, adjacency))
         else:
             raise ValueError(
                 f"the store lacks the relation {spelled(edge_type)} that the model was trained on; "

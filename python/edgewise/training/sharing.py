@@ -12,7 +12,7 @@ from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_numpy
 from edgewise.columns import Columns
-from edgewise.graph import Graph, edge_columns, node_columns
+from edgewise.graph import Graph
 from edgewise.ids import Ids
 from edgewise.parts import EdgeType, NodeSet, Relation
 from edgewise.training.messages import message_graph
@@ -67,11 +67,11 @@ def _save(graphs: Graphs, store: Graph, path: Path) -> _Layout:
             if (identity := _identity(relation.adjacency)) not in known:
                 key = src, str(len(known)), dst
                 known[identity] = False, key
-                new.append(Relation(key, relation.adjacency, edge_columns(key, relation.num_edges)))
+                new.append(Relation(key, relation.adjacency))
             places[relation.edge_type] = _Place(*known[identity], relation.reverse_type)
         columns.raw |= {f"{name}.{own}": column for own, column in graph.gdata.raw.items()}
     counts = {name: nodes.num_nodes for name, nodes in store.node_sets.items()}
-    nameless = (NodeSet(Ids(name, n, None), node_columns(name, n)) for name, n in counts.items())
+    nameless = (NodeSet(Ids(name, n)) for name, n in counts.items())
     Graph.assemble(nameless, new, columns).save(path)
     return layout
 
@@ -83,8 +83,7 @@ def _open(layout: _Layout, store: Graph) -> Graphs:
         graph.relations.clear()
         for edge_type, place in places.items():
             edges = (store if place.is_stored else file).relations[place.key].adjacency
-            columns = edge_columns(edge_type, edges.num_edges)
-            graph.relations[edge_type] = Relation(edge_type, edges, columns, place.reverse_type)
+            graph.relations[edge_type] = Relation(edge_type, edges, reverse_type=place.reverse_type)
         for spelled, column in file.gdata.raw.items():
             if spelled.startswith(f"{name}."):
                 graph.gdata.raw[spelled.removeprefix(f"{name}.")] = column

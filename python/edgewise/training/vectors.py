@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edgewise.columns import Columns
-from edgewise.graph import Graph, node_columns
+from edgewise.graph import Graph
 from edgewise.ids import Ids
 from edgewise.parts import NodeSet
 
@@ -56,8 +56,7 @@ def table_of(vectors: Mapping[str, Vectors], graph: Graph) -> Graph:
     """A graph without edges, which can be saved: each type's ids, and the column `vector`."""
     node_sets = []
     for name, learnt in vectors.items():
-        ids = graph.node_set(name).ids
-        node_sets.append(NodeSet(ids, node_columns(name, ids.count)))
+        node_sets.append(NodeSet(graph.node_set(name).ids))
         node_sets[-1].data[VECTOR] = learnt.rows(slice(None))
     return Graph.assemble(node_sets, [], Columns("the graph", None))
 
