@@ -162,18 +162,26 @@ static const char *take_iso_time(const char *at, struct tm *parts, int64_t *frac
     return at;
 }
 
+/* strptime would take 1/2/24 for the year 24, and the day number 45311 for 4531-1-1 as %Y%m%d. */
+static bool fits_format(const char *text, const char *format, struct tm *parts) {
+    const char *rest = strptime(text, format, parts);
+    if (!rest || *rest || parts->tm_year < 100 - 1900) return false;
+    char spelled[LONGEST_TIME];
+    size_t digits = strspn(text, "0123456789");
+    return text[digits] || strftime(spelled, sizeof spelled, format, parts) == digits;
+}
+
 bool ewi_parse_time(ewi_id text, const char *format, int64_t *microseconds) {
     char ended[LONGEST_TIME] = {0};
     if (text.value >= LONGEST_TIME) return false;
     memcpy(ended, text.text, (size_t)text.value);
     struct tm parts = {.tm_mday = 1};
     int64_t fraction = 0;
-    const char *rest = format ? strptime(ended, format, &parts) : NULL;
-    if (!rest || *rest) {
+    if (!format || !fits_format(ended, format, &parts)) {
         parts = (struct tm){0};
-        rest = take_iso_time(ended, &parts, &fraction);
+        const char *rest = take_iso_time(ended, &parts, &fraction);
+        if (!rest || *rest) return false;
     }
-    if (!rest || *rest) return false;
     struct tm given = parts;
     *microseconds = (timegm(&parts) - given.tm_gmtoff) * 1000000 + fraction;
     /* timegm would turn 30 February into a day of March. */

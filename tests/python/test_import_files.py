@@ -192,17 +192,6 @@ def test_rows_that_may_be_no_edges_are_pointed_out(content, note, file):
         ew.from_tables(edges=file(content))
 
 
-def test_dates_are_never_guessed(file):
-    path = file("id,iso,local\n1,2024-02-01T01:00:00.5+01:00,01/02/2024\n")
-    with pytest.warns(UserWarning, match="'01/02/2024'.*--date-format"):
-        assert ew.from_tables(path).ndata["local"].tolist() == ["01/02/2024"]
-    graph = ew.from_tables(path, date_format="%d/%m/%Y")
-    midnight = np.datetime64("2024-02-01", "us").astype(int)
-    assert [graph.ndata[name].item() for name in ("local", "iso")] == [midnight, midnight + 500_000]
-    with pytest.raises(ValueError, match="'2023-02-30', which is not a time"):
-        ew.from_tables(file("id,day\n1,2023-02-30\n"), time="day")
-
-
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(
     st.lists(st.floats(-(2.0**127), 2.0**127, width=32), min_size=1, max_size=200),

@@ -202,7 +202,7 @@ class _Import:
                 table = (
                     self.firsts[key]
                     if is_open
-                    else self.opener.start(self._prepare(key, listed, number))
+                    else self.opener.start(self._prepare(key, listed, number), self.firsts.get(key))
                 )
                 if key not in self.plans:
                     self._plan(key, table)
@@ -210,8 +210,9 @@ class _Import:
             self.notes += [note for note in self.plans[key].notes if note not in self.notes]
 
     def _add(self, key: TypeKey, table: Table) -> None:
-        self.notes += table.notes
         uses = self.plans[key].uses_in(table, self.options)
+        self.opener.respell_dates(table, [use.column for use in uses if use.role == Role.TIME])
+        self.notes += table.notes
         try:
             _core.importer_add(self.importer, table.handle, uses, *key)
         except (ValueError, NotFoundError) as error:

@@ -33,6 +33,7 @@ IDENTIFIER = re.compile(
     r"(.*_)?(id|vid|uid|uuid|guid|idx)(_?\d+)?|id_.*"
     r"|(user|node|edge|item|movie|paper|product|customer|account|order|page)id"
 )
+DATE = re.compile(r"(.*_)?date(_?time)?|date_.*")
 EPOCH_TIME = re.compile(r"(.*_)?(timestamp|unix_?time|ts)|(created|updated)_at")
 
 

@@ -351,6 +351,11 @@ class _Finder:
                 given or plainly_no_feature or self.features_are_listed or self._recodes_label(key)
             ):
                 self._take(place, Role.FEATURE, matrix=self.matrix)
+                if names.DATE.fullmatch(key) and not column.seen.lists:
+                    self.plan.notes.append(
+                        f"{self.table.name}: column {column.name!r} holds numbers, so it is a "
+                        "feature; if they count days or spell dates, say --time"
+                    )
             elif not column.seen.lists and (whole or plainly_no_feature):
                 self._take(place, Role.IDENTIFIER)
             else:
@@ -367,8 +372,12 @@ class _Finder:
             return
         if not sum(column.seen):
             cause = "it has no value in its first rows; if it holds numbers, list it in --features"
-        elif _DATE_LIKE.match(column.example):
-            cause = f"the date {column.example!r} is not ISO 8601; give its --date-format"
+        elif column.dates and column.dates.doubt:
+            cause = column.dates.doubt
+        elif column.seen.times and column.seen.numbers:
+            cause = "it has numbers among its dates, such as a spreadsheet's day numbers"
+        elif 10 * column.seen.times > sum(column.seen) or _DATE_LIKE.match(column.example):
+            cause = f"{column.example!r} is not a date in a known form; give its --date-format"
         elif _NUMBER_LIKE.fullmatch(column.example) or 10 * column.seen.numbers > sum(column.seen):
             cause = f"{column.example!r} is not a plain number"
         else:

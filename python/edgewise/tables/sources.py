@@ -21,7 +21,9 @@ from edgewise import _core
 from edgewise.columns import split_header
 from edgewise.tables.budget import Budget
 from edgewise.tables.copies import temporary_copy, tidy_blocks, unzipped_blocks
+from edgewise.tables.dates import Dates, find_dates, is_date, order_in
 from edgewise.tables.delimited import find_layout
+from edgewise.tables.names import place_of
 from edgewise.tables.options import Options
 from edgewise.tables.sql import (
     as_text,
@@ -63,7 +65,7 @@ class Seen(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """ew_survey, and whether the header says that the column is text."""
+    """ew_survey, whether the header says that the column is text, and how it spells dates."""
 
     name: str
     readable: bool
@@ -73,6 +75,7 @@ class Survey(NamedTuple):
     list_length: int
     example: str
     declared_text: bool
+    dates: Dates | None = None
 
 
 @dataclass(eq=False)
@@ -109,6 +112,7 @@ class Table:
     untyped: bool
     notes: list[str]
     close: Callable[[], None]
+    stream: Stream
 
 
 class Opener:
@@ -162,8 +166,8 @@ class Opener:
         stream = _read_file(cursor, name, self._options, edges, resources, self.budget)
         return replace(stream, name=name, in_database=True, resources=resources)
 
-    def start(self, stream: Stream) -> Table:
-        """Starts to read it, and surveys it."""
+    def start(self, stream: Stream, first: Table | None = None) -> Table:
+        """Starts to read it, and surveys it. `first` is that of the tables of its type."""
         resources = self._resources.enter_context(ExitStack())
         resources.enter_context(stream.resources)
         self.make_room(stream)
@@ -171,32 +175,86 @@ class Opener:
         surveys = None
         if self.budget and stream.in_database:
             surveys = _core.table_survey(self._open(stream, survey_only=True))
-        handle = self._open(stream)
-        table = Table(stream.name, handle, [], stream.untyped, stream.notes, resources.close)
+        notes = list(stream.notes)
+        table = Table(
+            stream.name, self._open(stream), [], stream.untyped, notes, resources.close, stream
+        )
         resources.callback(setattr, table, "handle", None)  # the stream goes before its cursor
-        surveys = surveys or _core.table_survey(handle)
+        surveys = surveys or _core.table_survey(table.handle)
         headers = stream.columns or [survey[0] for survey in surveys]
         uses = Counter(split_header(header)[0] for header in headers)
         for header, (_, *types, seen, length, example) in zip(headers, surveys, strict=True):
             name, declared = split_header(header) if stream.typed_headers else (header, "")
-            found = *types, Seen(*seen), length, example, declared == "string"
+            found = *types, Seen(*seen), length, example, declared == "string", None
             table.columns.append(Survey._make([name if uses[name] == 1 else header, *found]))
+        if places := self._with_dates(table):
+            del table.handle  # a cursor runs one query at a time
+            with _reading(stream):
+                for place in places:
+                    table.columns[place] = self._survey_dates(table, place, first)
+            table.handle = self._open(stream)
         return table
+
+    def _with_dates(self, table: Table) -> list[int]:
+        """The columns that may be times, and have dates that the importer does not read."""
+        names = [column.name for column in table.columns]
+        times, kept, ignored = (
+            {place_of(name, names) for name in self._options.names(role)}
+            for role in ("time", "keep", "ignore")
+        )
+        return [
+            place
+            for place, column in enumerate(table.columns if table.stream.in_database else ())
+            if is_date(column.example)
+            and place not in kept | ignored
+            and (place in times or (table.untyped and not column.declared_text))
+        ]
+
+    def _survey_dates(self, table: Table, place: int, first: Table | None) -> Survey:
+        column, rows = table.columns[place], table.stream.rows
+        earlier = {own.name.casefold(): own.dates for own in first.columns} if first else {}
+        likely = known.order if (known := earlier.get(column.name.casefold())) else None
+        dates = find_dates(rows, rows.columns[place], order_in(self._options.date_format), likely)
+        if not dates.doubt:
+            respelled = replace(table.stream, rows=rows.project(dates.as_iso))
+            [(*_, seen, _, example)] = _core.table_survey(self._open(respelled, survey_only=True))
+            column = column._replace(seen=Seen(*seen), example=example)
+        return column._replace(dates=dates)
+
+    def respell_dates(self, table: Table, times: list[int]) -> None:
+        """Starts to read it again, if any of the columns at `times` is not in ISO 8601."""
+        spelled = {place: dates for place in times if (dates := table.columns[place].dates)}
+        if not spelled:
+            return
+        columns = [*map(quoted_name, table.stream.rows.columns)]
+        for place, dates in spelled.items():
+            about = f"{table.name}: column {table.columns[place].name!r}"
+            if dates.doubt:
+                raise ValueError(f"{about}: {dates.doubt}")
+            table.notes += [f"{about}: {dates.assumption}"] * bool(dates.assumption)
+            columns[place] = f"{dates.as_iso} AS {columns[place]}"
+        del table.handle
+        rows = table.stream.rows.project(", ".join(columns))
+        table.handle = self._open(replace(table.stream, rows=rows))
 
     def _open(self, stream: Stream, survey_only: bool = False) -> Handle:
         about = os.fsencode(stream.name), stream.expected_rows, stream.trim
         survey = stream.in_database, survey_only
-        return _core.table_open(_capsule(stream), *about, self._options.date_format, *survey)
+        with _reading(stream):
+            capsule = stream.rows.__arrow_c_stream__()
+        return _core.table_open(capsule, *about, self._options.date_format, *survey)
 
 
-def _capsule(stream: Stream) -> Any:
+@contextmanager
+def _reading(stream: Stream) -> Iterator[None]:
     if not stream.in_database:
-        return stream.rows.__arrow_c_stream__()
+        yield
+        return
     import duckdb
 
     try:
-        return stream.rows.__arrow_c_stream__()
-    except duckdb.Error as error:
+        yield
+    except (duckdb.Error, RuntimeError) as error:  # the second is how it reports Ctrl-C
         raise ValueError(f"cannot read {stream.name}: {error}") from None
 
 
