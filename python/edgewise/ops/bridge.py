@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -37,19 +38,27 @@ def needs_gradient(*tensors: Tensor | None) -> bool:
 def alike(*tensors: Any) -> tuple[Any, ...]:
     """Checks that the operands, of which some may be None, are tensors on one device with one type.
     Under autocast, where types get mixed, it gives them all the widest."""
-    given = [tensor for tensor in tensors if tensor is not None]
-    for tensor in given:
+    first, is_mixed = None, False
+    for tensor in tensors:
+        if tensor is None:
+            continue
         if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
             found = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
             raise TypeError(f"expected a tensor of floats, not {found}")
-    dtype = given[0].dtype
-    for tensor in given[1:]:
-        if tensor.device != given[0].device:
-            raise ValueError(f"expected one device, not {given[0].device} and {tensor.device}")
-        if tensor.dtype != dtype and not torch.is_autocast_enabled(tensor.device.type):
-            raise TypeError(f"expected operands of one type, not {dtype} and {tensor.dtype}")
-        dtype = torch.promote_types(dtype, tensor.dtype)
-    return tuple(t if t is None or t.dtype == dtype else t.to(dtype) for t in tensors)
+        if first is None:
+            first = tensor
+        elif tensor.device != first.device:
+            raise ValueError(f"expected one device, not {first.device} and {tensor.device}")
+        elif tensor.dtype != first.dtype:
+            if not torch.is_autocast_enabled(tensor.device.type):
+                raise TypeError(
+                    f"expected operands of one type, not {first.dtype} and {tensor.dtype}"
+                )
+            is_mixed = True
+    if not is_mixed:
+        return tensors
+    widest = functools.reduce(torch.promote_types, [t.dtype for t in tensors if t is not None])
+    return tuple(t if t is None else t.to(widest) for t in tensors)
 
 
 def number_of(name: Any, names: tuple[str, ...], what: str) -> int:

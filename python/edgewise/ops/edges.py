@@ -179,29 +179,35 @@ _degrees = Operator(
     f"degrees({SCHEMA}, Tensor? nodes, bool with_loops) -> Tensor", _degrees_kernel, _degrees_fake
 )
 
-# Layers are often handed the same edge_index again. Its content is the key: a tensor can change
-# without its identity or version showing it.
+# Layers are often handed the same edge_index or lengths again. Its content is the key: a tensor can
+# change without its identity or version showing it.
 _recent: collections.OrderedDict[tuple[Any, ...], tuple[Adjacency, object]] = (
     collections.OrderedDict()
 )
 _MOST_RECENT = 8
 
 
-def _adjacency_of(edge_index: Tensor, num_src: int, num_dst: int) -> Adjacency:
-    key = (_core.checksum(lend(edge_index)), edge_index.shape, edge_index.dtype, num_src, num_dst)
+def made_from(given: Tensor, make: Callable[..., Adjacency], *counts: int) -> Edges:
+    """`make(given on the CPU, *counts)`, or what it recently made of the same."""
+    on_cpu = given.cpu()
+    key = (_core.checksum(lend(on_cpu)), given.shape, given.dtype, make, *counts)
     if found := _recent.get(key):
-        return found[0]
-    adjacency = Adjacency.from_coo(edge_index[0], edge_index[1], num_src, num_dst)
+        return found[0].edges
+    adjacency = make(on_cpu, *counts)
     # The entry goes with the tensor, by a callback that runs no Python, as in hold_weakly.
-    _recent[key] = adjacency, weakref.ref(edge_index, functools.partial(_recent.pop, key))
+    _recent[key] = adjacency, weakref.ref(given, functools.partial(_recent.pop, key))
     if len(_recent) > _MOST_RECENT:
         _recent.popitem(last=False)
-    return adjacency
+    return adjacency.edges
+
+
+def _adjacency_of(edge_index: Tensor, num_src: int, num_dst: int) -> Adjacency:
+    return Adjacency.from_coo(edge_index[0], edge_index[1], num_src, num_dst)
 
 
 def _from_coo_kernel(edge_index: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, ...]:
     # Compiled code may overwrite an operator's results, so these cannot be the cached arrays.
-    return tuple(_tensors_of(Adjacency.from_coo(edge_index[0], edge_index[1], num_src, num_dst)))
+    return tuple(_tensors_of(_adjacency_of(edge_index, num_src, num_dst)))
 
 
 def _from_coo_fake(edge_index: Tensor, num_src: int, num_dst: int) -> tuple[Tensor, ...]:
@@ -248,4 +254,4 @@ def edges_of(graph: Any, num_src: int | None = None, num_dst: int | None = None)
     if torch.compiler.is_compiling():
         offsets, indices, edge_ids = _from_coo(graph.cpu(), num_src, num_dst)
         return Edges(offsets, indices, edge_ids, num_src)
-    return _adjacency_of(graph.cpu(), num_src, num_dst).edges
+    return made_from(graph, _adjacency_of, num_src, num_dst)

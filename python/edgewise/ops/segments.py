@@ -7,8 +7,10 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from edgewise.adjacency import Adjacency
 from edgewise.graph import Graph
-from edgewise.ops.edges import Edges, edges_of
+from edgewise.ops.bridge import is_eager
+from edgewise.ops.edges import Edges, edges_of, handle_of, made_from
 from edgewise.ops.named import gspmm
 from edgewise.parts import NodeSet
 
@@ -19,12 +21,23 @@ def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tenso
     """Reduces consecutive runs of rows, whose lengths `seglen` gives. An empty run gives 0."""
     if seglen.dim() != 1 or seglen.is_floating_point():
         raise ValueError(f"expected a vector of lengths, not {seglen.dtype} {tuple(seglen.shape)}")
-    return _reduce_runs(reducer, value, torch.nn.functional.pad(seglen.cpu().cumsum(0), (1, 0)))
+    if is_eager():
+        edges = made_from(seglen, _adjacency_of_runs, value.shape[0])
+    else:
+        edges = _runs(_offsets_of(seglen.cpu()), value.shape[0])
+    return gspmm(edges, "copy_rhs", reducer, None, value)
 
 
-def _reduce_runs(reduce: str, x: Tensor, offsets: Tensor) -> Tensor:
-    edges = Edges(offsets, offsets.new_zeros(x.shape[0], dtype=torch.int32), None, 1)
-    return gspmm(edges, "copy_rhs", reduce, None, x)
+def _offsets_of(lengths: Tensor) -> Tensor:
+    return torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+
+
+def _runs(offsets: Tensor, rows: int) -> Edges:
+    return Edges(offsets, offsets.new_zeros(rows, dtype=torch.int32), None, 1)
+
+
+def _adjacency_of_runs(lengths: Tensor, rows: int) -> Adjacency:
+    return Adjacency(handle_of(*_runs(_offsets_of(lengths), rows)))
 
 
 def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
@@ -35,7 +48,7 @@ def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
                 raise ValueError(
                     f"expected a row for each of {nodes.num_nodes} nodes, not {len(x)}"
                 )
-            return _reduce_runs(reduce, x, nodes.ptr.cpu())
+            return gspmm(_runs(nodes.ptr.cpu(), x.shape[0]), "copy_rhs", reduce, None, x)
         batch = nodes.batch if "batch" in nodes else None
     if batch is None:
         return segment_reduce(torch.tensor([x.shape[0]]), x, reduce)
