@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 
 import graphs
+from timing import TUNED
 
 SEEDS, FANOUTS, LOOKUPS = 1024, [15, 10], 100_000
-TUNED = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
 
 
 def sparse_ids(count):
@@ -135,14 +135,14 @@ def main():
         "numpy": sys.executable,
         **({"graph-learn": args.graph_learn} if args.graph_learn else {}),
     }
-    runs = [("edgewise", sys.executable, "")]
+    runs = [("edgewise", sys.executable, {})]
     runs += [
-        (side, python, tunables) for side, python in rivals.items() for tunables in ("", TUNED)
+        (side, python, tunables) for side, python in rivals.items() for tunables in ({}, TUNED)
     ]
     ours = None
     for side, python, tunables in runs:
         command = [python, Path(__file__).resolve(), args.graph, "--side", side]
-        output = subprocess.check_output(command, env={**os.environ, "GLIBC_TUNABLES": tunables})
+        output = subprocess.check_output(command, env={**os.environ, **tunables})
         times = json.loads(output.splitlines()[-1])
         ours = ours or times
         cells = (f"{task} {ms:.4g} ms ({ms / ours[task]:.2f}x)" for task, ms in times.items())

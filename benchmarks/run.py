@@ -17,10 +17,10 @@ from rich.console import Console
 from rich.table import Table
 
 import graphs
+from timing import TUNED
 
 HERE = Path(__file__).parent
-TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
-MODES = {"as it comes": {}, "tuned": {"GLIBC_TUNABLES": TUNABLES}}
+MODES = {"as it comes": {}, "tuned": TUNED}
 SAMPLERS = ("typed", "weighted", "temporal", "temporal_last", "link")  # in samplers.py
 # Through edgewise.pyg: the peers' task, and the peers that it is held against.
 VIEWS = {"pyg_load": ("load", ["pyg"]), "pyg_collate": ("collate", ["dgl", "pyg"])}

@@ -4,6 +4,12 @@ import itertools
 import statistics
 import time
 
+# Makes glibc reuse memory, on huge pages.
+TUNED = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:"
+    "glibc.malloc.trim_threshold=17179869184"
+}
+
 
 def per_call(call, repeats=5):
     call()

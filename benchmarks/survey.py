@@ -1,0 +1,89 @@
+"""Times every public feature, through each interface, on inputs that nothing was tuned on.
+
+    python survey.py --peers FOLDER --data FOLDER [--inputs NAME...] [--only REGEX]
+
+A ratio is the rival's time over ours, so the smallest ones are where to look next. The rivals run
+with the tuned allocator of run.py. survey_features.py lists what is timed.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+from survey_features import FEATURES
+from survey_inputs import INPUTS, Input
+from timing import TUNED
+
+SECONDS = 0.1  # spent on each figure, unless one call takes longer
+
+
+def milliseconds(call):
+    """The median call after the first. A first call of a second is long enough to stand alone."""
+    times = []
+    while sum(times[1:]) < SECONDS and sum(times) < 1:
+        start = time.perf_counter()
+        own = call()
+        times.append(own if type(own) is float else time.perf_counter() - start)
+    times = sorted(times[1:] or times)
+    return 1e3 * times[len(times) // 2]
+
+
+def chosen(args, name):
+    return [f for f in FEATURES if re.search(args.only, f.name) and name not in f.not_on]
+
+
+def time_side(args):
+    warnings.simplefilter("ignore")
+    (name,) = args.inputs
+    given = Input(name, args.data, args.folder)
+    for feature in chosen(args, name):
+        if args.side in ("edgewise", feature.environment):
+            make = feature.ours if args.side == "edgewise" else feature.theirs
+            print(json.dumps({feature.name: milliseconds(make(given))}), flush=True)
+
+
+def measure(args, name, side, folder):
+    python = sys.executable if side == "edgewise" else args.peers / side / "bin/python"
+    command = [python, __file__, *sys.argv[1:], "--side", side, "--inputs", name]
+    variables = {} if side == "edgewise" else {"DGLBACKEND": "pytorch", **TUNED}
+    output = subprocess.check_output([*command, "--folder", folder], env=os.environ | variables)
+    rows = [json.loads(line) for line in output.splitlines() if line.startswith(b"{")]
+    return {feature: ms for row in rows for feature, ms in row.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True)
+    parser.add_argument("--data", type=Path, required=True, help="has musae-facebook/")
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
+    parser.add_argument("--only", default="", help="matches the features' names")
+    parser.add_argument("--side", help=argparse.SUPPRESS)
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.side:
+        time_side(args)
+        return
+    cells = {}
+    for name in args.inputs:
+        with tempfile.TemporaryDirectory() as folder:
+            ours, theirs = measure(args, name, "edgewise", folder), {}
+            for side in sorted({feature.environment for feature in chosen(args, name)}):
+                theirs |= measure(args, name, side, folder)
+        for feature, ms in ours.items():
+            cells[feature, name] = f"{ms:.3g} ms, {theirs[feature] / ms:.2f}"
+    print("| Feature | Rival |", " | ".join(args.inputs), "|")
+    print("|---" * (2 + len(args.inputs)) + "|")
+    for feature in FEATURES:
+        if any(row := [cells.get((feature.name, name), "") for name in args.inputs]):
+            print(f"| {feature.name} | {feature.rival} |", " | ".join(row), "|")
+
+
+if __name__ == "__main__":
+    main()
