@@ -70,8 +70,8 @@ static PyObject *table_survey(PyObject *module, PyObject *capsule) {
     ew_table *table = PyCapsule_GetPointer(capsule, TABLE_NAME);
     if (!table) return NULL;
     int32_t width = ew_table_width(table);
-    EWI_MEMORY ew_survey *surveys = ewi_calloc((size_t)width, sizeof *surveys, NULL);
-    if (!surveys) return PyErr_NoMemory();
+    EWI_MEMORY ew_survey *surveys = ewpy_allocate(width, sizeof *surveys);
+    if (!surveys) return NULL;
     if (!EWPY_RUN(ew_table_survey(table, surveys, &error))) return NULL;
     EWPY_OWNED list = PyList_New(width);
     for (int32_t at = 0; list && at < width; at++) {
@@ -146,8 +146,7 @@ static PyObject *importer_create(PyObject *module, PyObject *args) {
 /* The result borrows the tuple's strings. */
 static ew_use *to_uses(PyObject *given) {
     Py_ssize_t count = PyTuple_Size(given);
-    ew_use *uses = ewi_calloc((size_t)count, sizeof *uses, NULL);
-    if (!uses) PyErr_NoMemory();
+    ew_use *uses = ewpy_allocate(count, sizeof *uses);
     for (Py_ssize_t at = 0; uses && at < count; at++) {
         ew_use *use = &uses[at];
         int role, decimal_comma, precision;

@@ -42,8 +42,8 @@ static int to_neighborhood(PyObject *object, void *result) {
     if (given->fanouts.dtype != EW_INT64 || given->fanouts.ndim != 2 ||
         given->fanouts.shape[1] != relations)
         return refuse("fan-outs must be int64, hops x relations");
-    options->orders = given->orders = ewi_calloc((size_t)relations, sizeof *given->orders, NULL);
-    if (!given->orders) return PyErr_NoMemory() != NULL;
+    options->orders = given->orders = ewpy_allocate(relations, sizeof *given->orders);
+    if (!given->orders) return false;
     for (int32_t index = 0; index < relations; index++) {
         PyObject *order = PyList_GetItem(orders, index);
         if (!order || !ewpy_to_order(order, &given->orders[index])) return false;

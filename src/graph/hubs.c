@@ -1,5 +1,6 @@
 #include "graph/hubs.h"
 
+#include "base/bits.h"
 #include "graph/order.h"
 
 #include <string.h>
@@ -41,16 +42,13 @@ ew_status ewi_search_hub(ew_adjacency *adjacency, int64_t hub, const ew_array *s
     const ew_csc *sorted = ew_adjacency_csc(adjacency->hubs);
     const int64_t *row = (const int64_t *)sorted->offsets.data + hub;
     const int32_t *indices = sorted->indices.data;
-    int64_t words = ewi_ceil_div(row[1] - row[0], 64);
+    int64_t words = ewi_ceil_div(row[1] - row[0], EWI_WORD_BITS);
     EWI_TRY(ewi_vector_filled(EW_INT64, words, 0, found, error));
-    uint64_t *bits = found->data;
     for (int64_t place = 0; place < sources->shape[0]; place++) {
         int64_t source = ((const int64_t *)sources->data)[place];
         for (int64_t at = ewi_find_edge(sorted, source, hub);
-             at >= 0 && at < row[1] && indices[at] == source; at++) {
-            int64_t rank = ewi_edge_at(sorted, at) - row[0];
-            bits[rank / 64] |= UINT64_C(1) << rank % 64;
-        }
+             at >= 0 && at < row[1] && indices[at] == source; at++)
+            ewi_set_bit(found->data, ewi_edge_at(sorted, at) - row[0]);
     }
     return EW_OK;
 }

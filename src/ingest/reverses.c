@@ -6,6 +6,7 @@
  * are not read again for each slab: they are transposed once, on the disk. */
 #include "ingest/reverses.h"
 
+#include "base/bits.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "graph/slabs.h"
@@ -174,15 +175,15 @@ static void strike_off(void *context, int64_t begin, int64_t end, int thread) {
     for (int64_t row = begin; row < end; row++) {
         int64_t kept = lists[row], first = own[row] - own[0], last = own[row + 1] - own[0];
         for (int64_t at = first; at < last; at++)
-            marks[present[at] >> 6] |= UINT64_C(1) << (present[at] & 63);
+            ewi_set_bit(marks, present[at]);
         for (int64_t at = lists[row]; at < lists[row + 1]; at++) {
             int32_t source = wanted[kept] = wanted[at];
             if (merge->with_ids)
                 ewi_set_index(slab->edge_ids.data, wide, kept, ewi_edge_at(slab, at));
-            kept += !(marks[source >> 6] >> (source & 63) & 1);
+            kept += !ewi_bit_at(marks, source);
         }
         for (int64_t at = first; at < last; at++)
-            marks[present[at] >> 6] = 0;
+            marks[(uint32_t)present[at] / EWI_WORD_BITS] = 0;
         ((int64_t *)merge->merged.offsets.data)[merge->first_row + row + 1] = kept - lists[row];
     }
 }

@@ -24,8 +24,8 @@ ew_status ewi_pairs_fill(ewi_pairs *pairs, const int64_t *ends, int64_t count, e
     memset(pairs->ends, 0, sizeof pairs->ends);
     for (int64_t at = 0; at < count; at++) {
         *slot_of(pairs, src[at], dst[at]) = src[at] << 32 | dst[at];
-        pairs->ends[src[at] % EWI_END_FILTER_BITS / 64] |= UINT64_C(1) << src[at] % 64;
-        pairs->ends[dst[at] % EWI_END_FILTER_BITS / 64] |= UINT64_C(1) << dst[at] % 64;
+        ewi_set_bit(pairs->ends, src[at] % EWI_END_FILTER_BITS);
+        ewi_set_bit(pairs->ends, dst[at] % EWI_END_FILTER_BITS);
     }
     return EW_OK;
 }

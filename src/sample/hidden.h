@@ -2,6 +2,7 @@
 #ifndef EWI_HIDDEN_H
 #define EWI_HIDDEN_H
 
+#include "base/bits.h"
 #include "base/random.h"
 #include "edgewise/neighbors.h"
 #include "graph/adjacency.h"
@@ -13,7 +14,8 @@ typedef struct {
     ew_array list;  /* 2 x pairs */
     ew_array slots; /* open addressing over source << 32 | destination; -1 is empty */
     int slot_bits;
-    uint64_t ends[EWI_END_FILTER_BITS / 64]; /* bit `node % EWI_END_FILTER_BITS` is set for each */
+    /* Bit `node % EWI_END_FILTER_BITS` is set for each end. */
+    uint64_t ends[EWI_END_FILTER_BITS / EWI_WORD_BITS];
 } ewi_pairs;
 
 /* `ends` has the sources, and then the destinations. */
@@ -28,8 +30,7 @@ typedef struct {
 
 /* False if none of the node's edges is hidden. */
 EWI_INLINE bool ewi_may_hide(ewi_hiding hiding, int64_t node) {
-    uint64_t bit = (uint64_t)node % EWI_END_FILTER_BITS;
-    return hiding.pairs->ends[bit / 64] >> bit % 64 & 1;
+    return ewi_bit_at(hiding.pairs->ends, node & (EWI_END_FILTER_BITS - 1));
 }
 
 bool ewi_is_listed(ewi_hiding hiding, int64_t src, int64_t dst);

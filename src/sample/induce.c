@@ -3,6 +3,7 @@
  * than the batch is searched for the batch's nodes instead. */
 #include "sample/induce.h"
 
+#include "base/bits.h"
 #include "graph/hubs.h"
 #include "sample/remote.h"
 #include "sample/renumber.h"
@@ -12,7 +13,6 @@
 #include <string.h>
 
 enum {
-    WORD_BITS = 64,
     FILTER_BITS_PER_NODE = 256, /* of the batch, unless fewer give each node of the graph its own */
     USUAL_DEGREE = 8,           /* in a batch, to size its arrays at first */
     EDGES_PER_SEARCH = 256, /* sifted in the time that it takes to search a hub for one source */
@@ -49,15 +49,15 @@ void ewi_induce_scratch_release(ewi_induce_scratch *scratch) {
 
 static ew_status enrol(members *type, int64_t num_nodes, const ew_node_set *part, ew_error *error) {
     const int64_t *nodes = part->origin.data;
-    int64_t bits = WORD_BITS;
+    int64_t bits = EWI_WORD_BITS;
     while (bits < ewi_min(num_nodes, part->count * FILTER_BITS_PER_NODE))
         bits *= 2;
     uint32_t mask = type->mask = (uint32_t)(bits - 1);
     ew_array_release(&type->filter);
-    EWI_TRY(ewi_vector_filled(EW_INT64, bits / WORD_BITS, 0, &type->filter, error));
+    EWI_TRY(ewi_vector_filled(EW_INT64, bits / EWI_WORD_BITS, 0, &type->filter, error));
     uint64_t *filter = type->filter.data;
     for (int64_t at = 0, count = part->count; at < count; at++)
-        filter[(nodes[at] & mask) / WORD_BITS] |= UINT64_C(1) << nodes[at] % WORD_BITS;
+        ewi_set_bit(filter, nodes[at] & mask);
     EWI_TRY(ewi_renumbering_start(&type->map, num_nodes, (double)part->count, nodes, part->count,
                                   error));
     return ewi_renumbering_prepare_finds(&type->map, error);
@@ -67,8 +67,8 @@ static ew_status enrol(members *type, int64_t num_nodes, const ew_node_set *part
 EWI_INLINE ew_status keep(const int32_t *indices, int64_t first, uint64_t bits, kept_edges *kept,
                           ew_error *error) {
     ewi_picked *picked = kept->picked;
-    if (kept->count + WORD_BITS > picked->sources.shape[0]) {
-        int64_t room = 2 * kept->count + WORD_BITS;
+    if (kept->count + EWI_WORD_BITS > picked->sources.shape[0]) {
+        int64_t room = 2 * kept->count + EWI_WORD_BITS;
         EWI_TRY(ewi_array_resize(&picked->sources, room, error));
         EWI_TRY(ewi_array_resize(&picked->positions, room, error));
     }
@@ -89,7 +89,8 @@ EWI_INLINE uint64_t sift(const uint64_t *filter, uint32_t mask, const int32_t *s
     uint64_t passed = 0;
     while (count--) {
         uint32_t source = (uint32_t)sources[count];
-        passed = 2 * passed + (filter[(source & mask) / WORD_BITS] >> source % WORD_BITS & 1);
+        passed =
+            2 * passed + (filter[(source & mask) / EWI_WORD_BITS] >> source % EWI_WORD_BITS & 1);
     }
     return passed;
 }
@@ -100,7 +101,7 @@ static ew_status search_hub(ew_adjacency *adjacency, int64_t hub, const members 
     EWI_TRY(ewi_search_hub(adjacency, hub, &sources->map.nodes, &found, error));
     int64_t start = ((const int64_t *)adjacency->csc.offsets.data)[hub];
     for (int64_t word = 0; word < found.shape[0]; word++)
-        EWI_TRY(keep(adjacency->csc.indices.data, start + word * WORD_BITS,
+        EWI_TRY(keep(adjacency->csc.indices.data, start + word * EWI_WORD_BITS,
                      ((const uint64_t *)found.data)[word], kept, error));
     return EW_OK;
 }
@@ -149,8 +150,9 @@ static ew_status sift_rows(ew_adjacency *adjacency, const members *sources, cons
             int64_t hub = ((const int64_t *)dst->origin.data)[row];
             EWI_TRY(search_hub(adjacency, hub, sources, &kept, error));
         } else {
-            for (int64_t at = begin; at < end; at += WORD_BITS) {
-                uint64_t passed = sift(filter, mask, indices + at, ewi_min(end - at, WORD_BITS));
+            for (int64_t at = begin; at < end; at += EWI_WORD_BITS) {
+                uint64_t passed =
+                    sift(filter, mask, indices + at, ewi_min(end - at, EWI_WORD_BITS));
                 EWI_TRY(keep(indices, at, passed, &kept, error));
             }
         }

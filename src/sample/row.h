@@ -3,9 +3,8 @@
 #ifndef EWI_ROW_H
 #define EWI_ROW_H
 
+#include "base/bits.h"
 #include "sample/weights.h"
-
-enum { EWI_WORD_BITS = 64 };
 
 typedef struct {
     int64_t start, degree;
@@ -20,14 +19,6 @@ typedef struct {
 /* `condition ? yes : no` for a condition of 0 or 1, in a form that compilers make no branch of. */
 EWI_INLINE int64_t ewi_choose(int64_t condition, int64_t yes, int64_t no) {
     return no ^ ((yes ^ no) & -condition);
-}
-
-EWI_INLINE bool ewi_bit_at(const uint64_t *bits, int64_t at) {
-    return bits[(uint64_t)at / EWI_WORD_BITS] >> (uint64_t)at % EWI_WORD_BITS & 1;
-}
-
-EWI_INLINE void ewi_set_bit(uint64_t *bits, int64_t at) {
-    bits[(uint64_t)at / EWI_WORD_BITS] |= UINT64_C(1) << (uint64_t)at % EWI_WORD_BITS;
 }
 
 EWI_INLINE void ewi_clear_taken(uint64_t *taken, ewi_span row, const int64_t *positions,
