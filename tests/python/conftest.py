@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import torch
 
 import edgewise as ew
 
@@ -13,6 +14,33 @@ def threads():
     """Sets the thread count until the test ends."""
     yield ew.set_num_threads
     ew.set_num_threads(None)
+
+
+# These files train or compile small models. A second thread would spin between their operators, on
+# a core that another test process needs, and double their cost.
+_ON_ONE_THREAD = {
+    "test_docs",
+    "test_examples",
+    "test_kills",
+    "test_nebula_graphs",
+    "test_ops_in_torch",
+    "test_predict",
+    "test_ray",
+    "test_torchrun",
+    "test_train_links",
+    "test_train_typed",
+}
+
+
+@pytest.fixture(autouse=True)
+def _share_cores(request, monkeypatch):
+    """A test that asks for `threads` keeps them all."""
+    before = torch.get_num_threads()
+    if request.path.stem in _ON_ONE_THREAD and "threads" not in request.fixturenames:
+        monkeypatch.setenv("OMP_NUM_THREADS", "1")
+        torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
 
 
 SETS = ["portable", "avx2", "avx512"]

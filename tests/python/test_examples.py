@@ -1,8 +1,11 @@
+import io
 import os
 import re
-import subprocess
+import runpy
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -17,10 +20,11 @@ needs_data = pytest.mark.skipif(
 
 
 def run(example, dataset, *options):
-    folder = Path(os.environ["EDGEWISE_DATA"]) / dataset
-    return subprocess.check_output(
-        [sys.executable, EXAMPLES / example, folder, *options], text=True
-    )
+    """What the script prints. It runs in this process, as most of its time would be imports."""
+    words = EXAMPLES / example, Path(os.environ["EDGEWISE_DATA"]) / dataset, *options
+    with mock.patch.object(sys, "argv", [*map(str, words)]), redirect_stdout(io.StringIO()) as out:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    return out.getvalue()
 
 
 @needs_data

@@ -10,7 +10,7 @@ import pytest
 SCRIPT = """
 import os, random, shutil, signal, sys, time
 from pathlib import Path
-import torch._dynamo, matplotlib.figure
+import torch._dynamo, matplotlib.backends.backend_agg
 import edgewise as ew, edgewise.training.train, edgewise.training.predict, edgewise.distributed
 from training_cases import command, tables
 
@@ -34,6 +34,7 @@ def run(line, seconds=None):
     assert status == 0 or (seconds is not None and status == signal.SIGKILL), line
     return time.perf_counter() - start
 
+command("verify", "absent.ew")  # which loads what the first command would, so kills hit real work
 for name, table in zip(("n.csv", "e.csv"), tables(3000)):
     table.to_csv(name, index=False)
 run("import g.ew --nodes n.csv --edges e.csv")

@@ -105,6 +105,7 @@ def test_measures_and_new_links_equal_those_of_pygs_model(monkeypatch, capsys):
     assert "formula" in capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("threads")
 def test_held_out_links_change_no_weight_even_if_other_relations_repeat_them():
     weights = []
     for seed in (0, 1):
