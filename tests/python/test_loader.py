@@ -272,3 +272,20 @@ def test_large_gathers(width):
     x = torch.rand(1000, width)
     seeds = torch.randint(1000, (count,), generator=torch.Generator().manual_seed(0))
     assert only_batch(ew.Graph([[], []], ndata={"x": x}), [], seeds).x.equal(x[seeds])
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [ew.NeighborLoader, ew.LinkNeighborLoader, ew.GraphSAINTRandomWalkSampler, ew.DataLoader],
+)
+def test_asking_for_workers_says_what_to_do(loader):
+    with pytest.raises(TypeError, match=r"takes no num_workers: threads .* edgewise\.pyg"):
+        loader(ew.Graph([[0], [1]]), [1], num_workers=2)
+
+
+def test_a_subclass_may_take_workers():
+    class Own(ew.NeighborLoader):
+        def __init__(self, data, num_workers):
+            super().__init__(data, [1])
+
+    assert len(Own(ew.Graph([[0], [1]]), num_workers=2)) == 2

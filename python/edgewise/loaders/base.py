@@ -23,9 +23,26 @@ from edgewise.loaders.ranks import Ranks
 if TYPE_CHECKING:
     from edgewise._core import Array, GraphParts, Handle
 
+_WORKER_OPTIONS = (
+    "num_workers",
+    "persistent_workers",
+    "prefetch_factor",
+    "worker_init_fn",
+    "multiprocessing_context",
+)
+
 
 class Loader:
     """Cuts the rows of `seeds` into batches, and draws each with a C sampler."""
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        is_ours = cls.__module__.startswith("edgewise.")  # a user's subclass may take them
+        if is_ours and (given := [name for name in _WORKER_OPTIONS if name in options]):
+            raise TypeError(
+                f"{cls.__name__} takes no {given[0]}: threads prepare its batches, as many as "
+                "edgewise.set_num_threads says. Leave it out, or use the loaders of edgewise.pyg"
+            )
+        return super().__new__(cls)
 
     def __init__(
         self,
