@@ -108,7 +108,9 @@ def _numbers_or_texts(ids: NDArray[Any]) -> tuple[Array | None, Strings | None]:
         flat = flat.astype(np.int64)
     if flat.dtype.kind in "iu" and np.can_cast(flat.dtype, np.int64):
         return to_array(flat.astype(np.int64, copy=False)), None
-    texts = [id if type(id) is str else _spelling(id) for id in flat.tolist()]
+    texts = flat.tolist()
+    if (kinds := set(map(type, texts))) != {str}:
+        texts = [*map(str if kinds == {int} else _spelling, texts)]
     return None, _core.encode_strings(texts)[1]
 
 

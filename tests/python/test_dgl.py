@@ -47,6 +47,12 @@ def test_own_functions_see_messages_in_edge_order():
     )
 
 
+def test_a_pair_chooses_all_its_edges_once_and_one_end_may_serve_all():
+    g = ew.Graph([[0, 1, 0, 0], [1, 2, 1, 2]], ndata={"x": [1.0, 2.0, 3.0]})
+    g.apply_edges(fn.u_add_v("x", "x", "sum"), (0, [1, 2, 1]))
+    assert g.edata["sum"].tolist() == [3, 0, 3, 4]
+
+
 def test_several_relations():
     g = ew.Graph(
         {("a", "r", "b"): [[0, 1], [0, 0]], ("b", "s", "b"): [[0], [1]]},

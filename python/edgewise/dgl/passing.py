@@ -6,9 +6,12 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from edgewise.adjacency import Adjacency
+from edgewise.arrays import to_numpy
 from edgewise.function import Message, Reducer
 from edgewise.ops.edges import Edges
 from edgewise.ops.named import gsddmm, gspmm
@@ -115,16 +118,15 @@ def _returned(fields: Any, rows: int) -> Fields:
     return fields
 
 
-def _chosen_edges(view: _View, chosen: Any) -> Tensor:
+def _chosen_edges(adjacency: Adjacency, chosen: Any) -> Tensor:
     if not isinstance(chosen, tuple):
         ids = torch.as_tensor(chosen).reshape(-1)
         return ids.nonzero()[:, 0] if ids.dtype == torch.bool else ids.long()
-    src, dst = view.edges.ends(torch.device("cpu"))
-    keys = src * 2**32 + dst
-    wanted = (torch.as_tensor(chosen[0]).long() * 2**32 + torch.as_tensor(chosen[1])).reshape(-1)
-    for key in wanted[~torch.isin(wanted, keys)][:1].tolist():
-        raise ValueError(f"there is no edge from {key // 2**32} to {key % 2**32}")
-    return torch.isin(keys, wanted).nonzero()[:, 0]
+    src, dst = (ends.flatten() for ends in np.broadcast_arrays(*map(to_numpy, chosen)))
+    pairs, found = adjacency.find(src, dst)
+    if len(absent := np.setdiff1d(np.arange(len(src)), pairs)):
+        raise ValueError(f"there is no edge from {src[absent[0]]} to {dst[absent[0]]}")
+    return torch.from_numpy(np.unique(found))
 
 
 def apply_edges(graph: Graph, function: Any, chosen: Any, etype: Any) -> None:
@@ -132,7 +134,7 @@ def apply_edges(graph: Graph, function: Any, chosen: Any, etype: Any) -> None:
     if chosen is None:
         data.update(view.messages(function))
         return
-    ids = _chosen_edges(view, chosen)
+    ids = _chosen_edges(graph.relation(etype).adjacency, chosen)
     subset = view._replace(edges=view.edges.subset(ids), e=_Rows(data, ids), ids=ids)
     for name, values in subset.messages(function).items():
         old = (

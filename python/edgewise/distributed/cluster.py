@@ -139,14 +139,8 @@ class Cluster:
         """The keys lie by edge id or with the neighbours, so they pass through here."""
         [edges] = self._send({shard: [("list_edges", (rows.name,))]})[shard]
         weights, times = make_keys(*edges)
-        # The shard would name the edge by an id of its own.
-        for at in (
-            np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1] if weights is not None else ()
-        ):
-            raise ValueError(
-                f"edge {edges[0][at]} has the weight {weights[at]:g}, but weights must be finite "
-                "and not negative"
-            )
+        if weights is not None:
+            _check_weights(weights, edges[0])
         self._send({shard: [("put_order", (rows, weights, times))]})
         self._orders_put[shard, rows] += 1
 
@@ -159,6 +153,15 @@ class Cluster:
 
     def traffic(self) -> dict[str, int]:
         return {name: self._traffic[name] for name in ("requests", "sent", "received")}
+
+
+def _check_weights(weights: NDArray[Any], edge_ids: NDArray[Any]) -> None:
+    """Here, since a shard would name the edge by an id of its own."""
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"edge {edge_ids[bad[0]]} has the weight {weights[bad[0]]:g}, but weights must be "
+            "finite and not negative"
+        )
 
 
 def bytes_in(items: Any) -> int:

@@ -6,6 +6,7 @@ No message here quotes an address: one that does not parse may have a password i
 from __future__ import annotations
 
 import dataclasses
+import ipaddress
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -33,7 +34,10 @@ class Host(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        return self.name in ("localhost", "::1") or self.name.startswith("127.")
+        try:
+            return ipaddress.ip_address(self.name).is_loopback
+        except ValueError:
+            return self.name == "localhost"
 
     def __str__(self) -> str:
         name = f"[{self.name}]" if ":" in self.name else self.name
