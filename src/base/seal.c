@@ -154,7 +154,7 @@ ew_status ewi_expect_rows(const ew_array *array, int64_t count, ew_error *error)
     if (!seal) return EW_OK;
     if (!seal->hashes || seal->size <= SMALL_BYTES) return ew_array_check(array, error);
     /* Reading it all once the rows have cost as much is never worse than twice the best choice. */
-    int64_t rows = seal->rows_expected += count;
+    int64_t rows = atomic_fetch_add(&seal->rows_expected, count) + count;
     int64_t each = PAGES_PER_SEEK + ewi_row_bytes(array) / EWI_PAGE;
     if (rows >= seal->pages / each && ew_fits_in_memory(seal->size) && can_be_handed_out(seal))
         return ew_array_check(array, error);

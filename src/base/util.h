@@ -14,7 +14,7 @@
 #endif
 
 /* Calls release(&variable) when the variable goes out of scope. */
-#define EWI_SCOPED(release) __attribute__((cleanup(release)))
+#define EWI_SCOPED(release) __attribute__((cleanup(release), unused))
 
 #define EWI_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -58,6 +58,13 @@ def test_a_rectangular_matrix_joins_two_types():
     assert (graph["user"].num_nodes, graph["item"].num_nodes) == (2, 2)
 
 
+@pytest.mark.parametrize("ends", ["\r\r\r", "\n\r\n"])
+def test_a_matrix_can_have_any_line_ends(ends):
+    lines = ["\ufeff" + BANNER.strip(), "2 2 2", "1 2 0.5"]
+    text = "".join(map(str.__add__, lines, ends)) + "2 2 1\r\n"
+    assert pairs(ew.from_tables(edges=written("m.mtx", text))) == [(1, 2), (2, 2)]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

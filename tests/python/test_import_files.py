@@ -33,6 +33,7 @@ def assert_clean(graph):
     assert graph.id_of(range(graph.num_nodes)).tolist() == IDS
     assert (graph.y.tolist(), graph.classes) == ([0, 1, 0, -1, 1], ["a", "b"])
     assert graph.x.tolist() == [[1.5], [2], [1], [-4.5], [5]]
+    assert "column3" not in graph.ndata
 
 
 VARIANTS = {
@@ -53,6 +54,7 @@ VARIANTS = {
     "empty rows": CLEAN.replace("\n7", "\n\n,,\n7") + "\n\n",
     "spaces": CLEAN.replace(",", " , "),
     "capitals": CLEAN.replace("id,label", "ID,Label"),
+    "a delimiter at each end": CLEAN.replace("\n", ",\n"),
     "markers": CLEAN.replace("a,\n", "a,N/A\n"),
     "saved index": "".join(f"{n - 1 if n else ''},{r}\n" for n, r in enumerate(CLEAN.split())),
 }
@@ -98,6 +100,8 @@ def test_paths_and_column_names_stay_data(file):
         "ann,bob\nbob,cy\ncy,ann\n",
         "#ann,#bob\n#bob,#cy\n#cy,#ann\n",
         "id1,id2\nid2,id3\nid3,id1\n",
+        "1,2,inf\n2,3,1\n3,1,2\n",
+        "a,b,2020,2021\n1,2,0,0\n2,3,0,0\n3,1,0,0\n",
         "citing,cited\n1,2\n2,3\n3,1\n",
         ",a,b\n0,1,2\n1,2,3\n2,3,1\n",
     ],
@@ -111,6 +115,14 @@ def test_a_header_that_could_be_data_is_asked_about(file):
     with pytest.raises(ValueError, match="--header or --no-header"):
         ew.from_tables(edges=path)
     assert [ew.from_tables(edges=path, header=h).num_edges for h in (True, False)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "content", ["1,2,#DIV/0!\n2,3,1\n", "x1,2,0.5\n2,3,1\n", "ann,bob,oops\nbob,cy,1\n"]
+)
+def test_a_bad_cell_does_not_make_a_first_row_a_header(content, file):
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        ew.from_tables(edges=file(content))
 
 
 def test_a_late_change_of_type_is_not_overlooked(file):
@@ -134,6 +146,7 @@ def test_a_late_change_of_type_is_not_overlooked(file):
         (b"PAR1 and no more", "cannot read"),
         ('{"id": 1}\n{"id": \n', "cannot read"),
         ("\n", "is empty"),
+        (CLEAN.encode("utf-16-le"), "NUL bytes.*--encoding"),
         ("{}\n", "no record with a key"),
         ('# 5" disks\n' + CLEAN, "unclosed quote"),
         ('id,name\n1,a\n2,"b\n3,c\n', "quote"),
@@ -185,6 +198,7 @@ def test_a_line_break_within_quotes_is_kept_as_it_is(file):
         ("1 2\n2 3\n# end\n", "'#' among numbers"),
         ("src,dst\na,b\nsrc,dst\nb,c\n", "'src'.*repeats the header"),
         ("src,dst\n1,2.0\n2,1.0\n", "not the id 2"),
+        ("src,dst\nann,cy\nCY,bob\n", "'cy' and 'CY' are different nodes"),
     ],
 )
 def test_rows_that_may_be_no_edges_are_pointed_out(content, note, file):

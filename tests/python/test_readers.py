@@ -73,6 +73,7 @@ def test_so_are_the_public_ones(tmp_path, name):
 
 def test_files_saved_on_windows(tmp_path):
     saved = {part: "\ufeff" + (text + "\n").replace("\n", "\r\n") for part, text in TU.items()}
+    saved["node_attributes"] = TU["node_attributes"].replace("\n", "\r\n \n", 2)
     graphs = ew.read_tu(write_tu(tmp_path / "a[1]", **saved))
     assert graphs.y.tolist() == [1, 0, 2]
     assert graphs[2].node_attributes.tolist() == [[5, 6], [7, 8]]
@@ -122,6 +123,7 @@ def test_ogb_molecules_have_both_directions_and_a_split(tmp_path):
         ({"edge": "0,2\n2,0\n1,2\n"}, "row 1 of .* has node 2, but its graph has 2 nodes"),
         ({"edge": "0,1\n"}, "has 1 rows, but there are 3 edges"),
         ({"num-node-list": "2\n-1\n3\n"}, "row 2 of .* has the count -1"),
+        ({"node_year": "1234567890123456789\n" * 6}, "row 1 of .* too large to read exactly"),
         ({"triplet-type-list": "a,b,c\n"}, "several types"),
     ],
 )

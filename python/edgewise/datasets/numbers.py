@@ -5,12 +5,14 @@ from __future__ import annotations
 import glob
 import gzip
 import itertools
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgewise.tables.copies import temporary_copy, tidy_blocks
 from edgewise.tables.sql import connect
 
 _EXPECTED = "expected numbers separated by commas, with no header"
@@ -23,7 +25,7 @@ def read_numbers(path: Path, rows: int | None = None, of: str = "") -> NDArray[A
 
     try:
         width = _width(path)
-        found = _query(path, width) if width else None
+        found = _query_tidied(path, width) if width else None
     except (duckdb.Error, EOFError, UnicodeError, gzip.BadGzipFile) as error:
         cause = " ".join(str(error).partition("Possible")[0].split())
         raise ValueError(f"cannot read {path}: {_EXPECTED}. {cause[:300]}") from None
@@ -52,6 +54,15 @@ def _width(path: Path) -> int:
         return next((line.count(",") + 1 for line in file if line.strip()), 0)
 
 
+def _query_tidied(path: Path, width: int) -> dict[str, Any]:
+    import duckdb
+
+    with suppress(duckdb.Error):  # which mixed line ends or a line of spaces can cause
+        return _query(path, width)
+    with ExitStack() as resources, _open(path) as text:
+        return _query(Path(temporary_copy(tidy_blocks(text), resources, None)), width)
+
+
 def _query(path: Path, width: int) -> dict[str, Any]:
     names = [f"c{place}" for place in range(width)]
     numbers = [f"TRY_CAST({name} AS DOUBLE) AS {name}" for name in names]
@@ -77,9 +88,11 @@ def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> 
         values = values[:rows]
     elif is_blank.any():
         values = values[~is_blank]
-    return (
-        values if found["fractional"].any() or np.isnan(values).any() else values.astype(np.int64)
-    )
+    if found["fractional"].any() or np.isnan(values).any():
+        return values
+    for row, _ in np.argwhere(np.abs(values) >= 2**53)[:1]:
+        raise ValueError(f"row {row + 1} of {path} has an integer too large to read exactly")
+    return values.astype(np.int64)
 
 
 def _line(path: Path, row: int, width: int) -> str:

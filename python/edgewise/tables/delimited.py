@@ -15,7 +15,7 @@ from edgewise.tables.options import Options
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal one
 _HEAD_LINES = 100
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _COMMENT_MARKS = ("#", "%")
 
 Row = list[str]
@@ -45,7 +45,10 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
     if lines[0].startswith("%%MatrixMarket"):
         raise ValueError(f"{name} is a MatrixMarket file, which holds edges: give it as --edges")
     if any("\0" in line for line in lines):
-        raise ValueError(f"{name} is not a CSV, TSV, Parquet or JSON Lines table")
+        raise ValueError(
+            f"{name} is not a CSV, TSV, Parquet or JSON Lines table: it has NUL bytes; "
+            "export a workbook as CSV, and give UTF-16 text its --encoding"
+        )
     if not options.quotes:
         lines = [line.replace('"', "") for line in lines]
     bare = re.sub(r'"[^"]*("|$)', '""', "".join(lines))
@@ -184,7 +187,15 @@ def _is_header(first: Row, below: list[Row]) -> bool | None:
     ]
     numbers = [cell for cell in above_numbers if _NUMBER.fullmatch(cell)]
     if set(above_numbers) - {*numbers, "na", "n/a", "nan", "null", "none", "?"}:
-        return True
+        # Beside numbers or ids, a word may be a bad cell of a row. `gene,2020,2021` is a header.
+        counted = first[0] in words and len(numbers) > 1 and _count_up(numbers)
+        return True if counted or not (numbers or values.intersection(words)) else None
     if numbers == [str(place) for place in range(max(len(numbers), 2))]:
         return None  # a row, or names such as `gene,0,1,2`
     return False if numbers or any(fits(cell, column) for cell, column in pairs) else None
+
+
+def _count_up(numbers: list[str]) -> bool:
+    return all(map(str.isdecimal, numbers)) and all(
+        int(after) == int(before) + 1 for before, after in itertools.pairwise(numbers)
+    )

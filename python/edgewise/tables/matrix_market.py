@@ -5,14 +5,17 @@ from __future__ import annotations
 import gzip
 import os
 import zlib
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple, TextIO
 
 from edgewise.graph import NODE_TYPE
+from edgewise.tables.copies import temporary_copy, tidy_blocks
 from edgewise.tables.sources import Opener, Stream, is_path
 from edgewise.tables.splitting import TypeKey
 from edgewise.tables.sql import as_text, literal, scan_of, split_at_spaces
 
-_BANNER = b"%%matrixmarket"
+_BANNER = "%%matrixmarket"
 _SIGNS = {"general": 0, "symmetric": 1, "skew-symmetric": -1}  # of the half that is not listed
 
 
@@ -56,18 +59,18 @@ def _read_header(source: Any) -> _Header | None:
     with open(path, "rb") as raw:
         zipped = raw.read(2) == b"\x1f\x8b"
     try:
-        with gzip.open(path) if zipped else open(path, "rb") as file:
+        with _open(path, zipped) as file:
             words = file.readline(256).lower().split()
             if words[:1] != [_BANNER]:
                 return None
             lines, line = next(
-                (n, own) for n, own in enumerate(file, 2) if own.strip()[:1] not in b"%"
+                (n, own) for n, own in enumerate(file, 2) if own.strip()[:1] not in "%"
             )
     except StopIteration:
         raise ValueError(f"{path} ends before the line with its sizes") from None
     except (OSError, EOFError, zlib.error):
         return None  # which the reader of tables reports
-    kind = [word.decode(errors="replace") for word in words[1:]]
+    kind = words[1:]
     if (
         len(kind) != 4
         or kind[:2] != ["matrix", "coordinate"]
@@ -78,7 +81,7 @@ def _read_header(source: Any) -> _Header | None:
             f"{path} is a {' '.join(kind)}: only a real, integer or pattern "
             "coordinate matrix is a graph"
         )
-    if len(numbers := line.split()) != 3 or not all(map(bytes.isdigit, numbers)):
+    if len(numbers := line.split()) != 3 or not all(map(str.isdecimal, numbers)):
         raise ValueError(f"{path}, line {lines}: expected the rows, columns and entries")
     rows, columns, entries = map(int, numbers)
     if max(rows, columns) >= 2**31:
@@ -90,13 +93,29 @@ def _read_header(source: Any) -> _Header | None:
     )
 
 
+def _open(path: str, zipped: bool) -> TextIO:
+    opener: Callable[..., TextIO] = gzip.open if zipped else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+
+
 def _edges(header: _Header, opener: Opener) -> Stream:
     import duckdb
 
+    with suppress(duckdb.Error, ValueError):  # either can come of mixed line ends
+        return _entries(header, header.path, header.zipped, opener)
+    try:
+        with _open(header.path, header.zipped) as text:
+            copy = temporary_copy(tidy_blocks(text), opener.resources, opener.budget)
+        return _entries(header, copy, False, opener)
+    except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"cannot read {header.path}: {error}") from None
+
+
+def _entries(header: _Header, file: str, zipped: bool, opener: Opener) -> Stream:
     lines = scan_of(
         "read_csv",
-        header.path,
-        f"compression={literal('gzip' if header.zipped else 'none')}, auto_detect=false",
+        file,
+        f"compression={literal('gzip' if zipped else 'none')}, auto_detect=false",
         f"header=false, skip={header.lines}, quote='', escape='', delim={literal(chr(31))}",
         as_text(["line"]),
     )
@@ -110,10 +129,7 @@ def _edges(header: _Header, opener: Opener) -> Stream:
     database, query = opener.cursor(), entries("i", "j", 1)
     if header.sign:
         query += f" UNION ALL {entries('j', 'i', header.sign)} AND i <> j"
-    try:
-        [(count,)] = database.sql(f"SELECT count(*) {listed}").fetchall()
-    except duckdb.Error as error:
-        raise ValueError(f"cannot read {header.path}: {error}") from None
+    [(count,)] = database.sql(f"SELECT count(*) {listed}").fetchall()
     if count != header.entries:
         raise ValueError(f"{header.path} declares {header.entries:,} entries, but has {count:,}")
     return Stream(

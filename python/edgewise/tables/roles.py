@@ -344,6 +344,11 @@ class _Finder:
                 self._take(place, Role.IDENTIFIER if self._counts_time(column) else Role.TIME)
             elif given == "keep" and column.textual:
                 self._take(place, Role.IDENTIFIER)
+            elif self.table.untyped and not (column.name or sum(column.seen)):
+                self.plan.notes.append(  # as when each line ends with a delimiter
+                    f"{self.table.name}: left out column {place + 1}, "
+                    "which has no name, and no value in its first rows"
+                )
             elif kind != Role.FEATURE:
                 self._take(place, kind)
                 self._explain_text(column, kind)

@@ -1,5 +1,6 @@
 """Notes on what is imported as it stands, but is more often a slip of the spreadsheet."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -49,3 +50,5 @@ def odd_ids(nodes: NodeSet, headers: list[str]) -> Iterator[str]:
             f"{about} has the id {words[0]!r} among numbers; "
             "remove its row if that holds units or a comment"
         )
+    for twin, name in itertools.islice(near_twins(words), 1):
+        yield f"{about}: the ids {twin!r} and {name!r} are different nodes"

@@ -121,14 +121,14 @@ class Opener:
     def __init__(self, options: Options, any_files: bool, budget: Budget | None = None):
         self._options, self.budget = options, budget
         self._cursors: list[DuckDBPyConnection] = []
-        self._resources = ExitStack()
+        self.resources = ExitStack()
         self._database = self._connect() if any_files else None
 
     def _connect(self) -> DuckDBPyConnection:
-        return self._resources.enter_context(connect(budget=self.budget))
+        return self.resources.enter_context(connect(budget=self.budget))
 
     def close(self) -> None:
-        self._resources.close()
+        self.resources.close()
 
     @contextmanager
     def interrupted_on_error(self) -> Iterator[None]:
@@ -143,7 +143,7 @@ class Opener:
 
     def cursor(self) -> DuckDBPyConnection:
         self._database = self._database or self._connect()
-        cursor = self._resources.enter_context(self._database.cursor())
+        cursor = self.resources.enter_context(self._database.cursor())
         self._cursors.append(cursor)
         if self.budget:
             self.budget.restrain(cursor)
@@ -161,14 +161,14 @@ class Opener:
         if not is_path(source):
             return _read_object(source, default_name)
         name, cursor = os.path.expanduser(os.fsdecode(source)), self.cursor()
-        resources = self._resources.enter_context(ExitStack())
+        resources = self.resources.enter_context(ExitStack())
         resources.enter_context(cursor)
         stream = _read_file(cursor, name, self._options, edges, resources, self.budget)
         return replace(stream, name=name, in_database=True, resources=resources)
 
     def start(self, stream: Stream, first: Table | None = None) -> Table:
         """Starts to read it, and surveys it. `first` is that of the tables of its type."""
-        resources = self._resources.enter_context(ExitStack())
+        resources = self.resources.enter_context(ExitStack())
         resources.enter_context(stream.resources)
         self.make_room(stream)
         # What a survey reads ahead can be large, so under a limit it is read twice and not kept.
