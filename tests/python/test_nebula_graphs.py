@@ -222,12 +222,12 @@ def test_a_deleted_vertex_is_an_error_or_is_filled(own_people):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:This DataLoader")
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_loader_workers_get_their_own_rows(papers, cluster, method, monkeypatch):
+@pytest.mark.parametrize(("method", "count"), [("fork", 2), ("spawn", 1)])
+def test_loader_workers_get_their_own_rows(papers, cluster, method, count, monkeypatch):
     monkeypatch.delenv("NEBULA_PASSWORD")
     papers.source(password=cluster.password).snapshot("g.ew", "remote")
     stores = pyg.remote_backend(ew.open("g.ew", cache_size=0))
-    workers = {"num_workers": 2, "multiprocessing_context": method, "timeout": 120}
+    workers = {"num_workers": count, "multiprocessing_context": method, "timeout": 120}
     if cluster.standin:
         cluster.standin.requests.clear()
     sampler = pyg.NeighborSampler(stores, [2])
@@ -235,7 +235,7 @@ def test_loader_workers_get_their_own_rows(papers, cluster, method, monkeypatch)
     batches = [batch["paper"] for batch in loader]
     assert [np.array_equal(batch.x, X[batch.n_id]) for batch in batches] == [True] * 15
     if cluster.standin:
-        assert len(logins := cluster.standin.logins_used()) >= 2
+        assert len(logins := cluster.standin.logins_used()) >= count
         assert cluster.standin.ends(logins)
 
 

@@ -48,7 +48,7 @@ def test_every_setting_survives_the_address():
 def test_advertised_addresses_are_translated():
     settings = parse("nebula://far/s?translate=s0:1=h:2,s0=other,s1=h:3", {})
     expected = {"s0:1": "h:2", "s0:7": "other:7", "s1:7": "h:3", "s2:7": "s2:7"}
-    expected["127.0.0.1:7"] = "far:7"
+    expected |= {"127.0.0.1:7": "far:7", "[::1]:7": "far:7", "127.rack:7": "127.rack:7"}
     assert {old: str(settings.reachable(Host.parse(old))) for old in expected} == expected
 
 

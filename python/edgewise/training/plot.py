@@ -14,7 +14,9 @@ _LINES = (("train", "training (with dropout)", "C0"), ("val", "validation", "C1"
 def learning_curve(history: History) -> bytes:
     """The loss and the scores by epoch, as a PNG."""
     measures = list(history.best.train | history.best.val)
-    figure = Figure(figsize=(5 * len(measures), 4), layout="constrained")
+    figure = Figure(figsize=(5 * len(measures), 4))
+    # Fixed margins, since a layout engine draws everything once more to measure it.
+    figure.subplots_adjust(0.16 / len(measures), 0.13, 1 - 0.03 / len(measures), 0.91, 0.26)
     numbers, kept = [epoch.epoch for epoch in history.epochs], history.best.epoch
     for axes, measure in zip(figure.subplots(1, len(measures)), measures, strict=True):
         for part, name, color in _LINES:
