@@ -107,15 +107,8 @@ static void release_field(ew_field *field) {
 
 static int to_fields(PyObject *list, void *result) {
     ew_epoch_options *options = result;
-    Py_ssize_t count = PyList_Size(list);
-    ew_field *fields = ewpy_allocate(count, sizeof *fields);
-    if (!fields) return false;
-    options->fields = fields;
-    while (options->num_fields < count) {
-        int32_t at = options->num_fields++;
-        if (!to_field(PyList_GetItem(list, at), &fields[at])) return false;
-    }
-    return true;
+    options->fields = ewpy_to_items(list, sizeof(ew_field), to_field, &options->num_fields);
+    return !PyErr_Occurred();
 }
 
 static void release_options(ew_epoch_options *options) {

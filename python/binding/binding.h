@@ -45,6 +45,13 @@ void ewpy_drop_at(PyObject **object);
  */
 void *ewpy_allocate(Py_ssize_t count, size_t size);
 
+/* A list as C items. The caller releases `count` of them and frees the result, even if an exception
+ * is set: the last may then be half made. */
+void *ewpy_to_items(PyObject *list, size_t size, int (*convert)(PyObject *object, void *item),
+                    int32_t *count);
+PyObject *ewpy_from_items(const void *items, int32_t count, size_t size,
+                          PyObject *(*convert)(const void *item));
+
 /* The ewpy_to_ functions are "O&" converters, whose results the caller releases. The ewpy_from_
  * functions return new references and retain what they are given. */
 

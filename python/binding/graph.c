@@ -85,16 +85,6 @@ int ewpy_to_graph(PyObject *object, void *result) {
            add_each(columns, add_column, &graph->columns);
 }
 
-static PyObject *list_of(const void *items, int32_t count, size_t size,
-                         PyObject *(*convert)(const void *item)) {
-    EWPY_OWNED list = PyList_New(count);
-    for (int32_t at = 0; list && at < count; at++) {
-        PyObject *item = convert((const char *)items + (size_t)at * size);
-        if (!item || PyList_SetItem(list, at, item) < 0) return NULL;
-    }
-    return Py_XNewRef(list);
-}
-
 static PyObject *from_column(const void *item) {
     const ew_column *column = item;
     return Py_BuildValue("siNN", column->name, column->kind, ewpy_from_array(&column->values),
@@ -102,7 +92,7 @@ static PyObject *from_column(const void *item) {
 }
 
 static PyObject *from_columns(const ew_columns *columns) {
-    return list_of(columns->items, columns->count, sizeof *columns->items, from_column);
+    return ewpy_from_items(columns->items, columns->count, sizeof *columns->items, from_column);
 }
 
 static PyObject *from_count(const void *count) {
@@ -111,7 +101,7 @@ static PyObject *from_count(const void *count) {
 
 static PyObject *from_counts(const ew_array *counts) {
     if (!ewi_present(counts)) Py_RETURN_NONE;
-    return list_of(counts->data, (int32_t)counts->shape[0], sizeof(int64_t), from_count);
+    return ewpy_from_items(counts->data, (int32_t)counts->shape[0], sizeof(int64_t), from_count);
 }
 
 static PyObject *from_node_origin(const ew_node_set *nodes) {
@@ -143,8 +133,9 @@ static PyObject *from_relation(const void *item) {
 
 PyObject *ewpy_from_graph(const ew_graph *graph) {
     return Py_BuildValue(
-        "NNN", list_of(graph->node_sets, graph->num_node_sets, sizeof(ew_node_set), from_node_set),
-        list_of(graph->relations, graph->num_relations, sizeof(ew_relation), from_relation),
+        "NNN",
+        ewpy_from_items(graph->node_sets, graph->num_node_sets, sizeof(ew_node_set), from_node_set),
+        ewpy_from_items(graph->relations, graph->num_relations, sizeof(ew_relation), from_relation),
         from_columns(&graph->columns));
 }
 

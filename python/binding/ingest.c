@@ -54,7 +54,8 @@ static PyObject *text_of(const char *text) {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
-static PyObject *from_survey(const ew_survey *survey) {
+static PyObject *from_survey(const void *item) {
+    const ew_survey *survey = item;
     EWPY_OWNED seen = PyList_New(EW_SEEN_COUNT);
     for (int at = 0; seen && at < EW_SEEN_COUNT; at++) {
         PyObject *count = PyLong_FromLongLong(survey->seen[at]);
@@ -73,12 +74,7 @@ static PyObject *table_survey(PyObject *module, PyObject *capsule) {
     EWI_MEMORY ew_survey *surveys = ewpy_allocate(width, sizeof *surveys);
     if (!surveys) return NULL;
     if (!EWPY_RUN(ew_table_survey(table, surveys, &error))) return NULL;
-    EWPY_OWNED list = PyList_New(width);
-    for (int32_t at = 0; list && at < width; at++) {
-        PyObject *item = from_survey(&surveys[at]);
-        if (!item || PyList_SetItem(list, at, item) < 0) return NULL;
-    }
-    return Py_XNewRef(list);
+    return ewpy_from_items(surveys, width, sizeof *surveys, from_survey);
 }
 
 static void append_note(void *notes, const char *sentence) {

@@ -13,6 +13,28 @@ void *ewpy_allocate(Py_ssize_t count, size_t size) {
     return items;
 }
 
+void *ewpy_to_items(PyObject *list, size_t size, int (*convert)(PyObject *object, void *item),
+                    int32_t *count) {
+    Py_ssize_t length = PyList_Size(list);
+    char *items = ewpy_allocate(length, size);
+    for (*count = 0; items && *count < length;) {
+        int32_t at = (*count)++;
+        PyObject *object = PyList_GetItem(list, at);
+        if (!object || !convert(object, items + (size_t)at * size)) break;
+    }
+    return items;
+}
+
+PyObject *ewpy_from_items(const void *items, int32_t count, size_t size,
+                          PyObject *(*convert)(const void *item)) {
+    EWPY_OWNED list = PyList_New(count);
+    for (int32_t at = 0; list && at < count; at++) {
+        PyObject *item = convert((const char *)items + (size_t)at * size);
+        if (!item || PyList_SetItem(list, at, item) < 0) return NULL;
+    }
+    return Py_XNewRef(list);
+}
+
 bool ewpy_succeeded(ew_status status, const ew_error *error) {
     if (status == EW_OK) return true;
     if (PyErr_Occurred()) return false; /* a callback's exception stands */

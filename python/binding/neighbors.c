@@ -57,14 +57,9 @@ static int to_neighborhood(PyObject *object, void *result) {
 
 static int to_true_edges(PyObject *list, void *result) {
     ew_link_options *options = result;
-    Py_ssize_t count = PyList_Size(list);
-    ew_adjacency **true_edges = (ew_adjacency **)ewpy_allocate(count, sizeof *true_edges);
-    if (!true_edges) return false;
-    options->true_edges = true_edges;
-    for (; options->num_true_edges < count; options->num_true_edges++)
-        if (!ewpy_to_adjacency(PyList_GetItem(list, options->num_true_edges), (void *)true_edges++))
-            return false;
-    return true;
+    options->true_edges = (ew_adjacency **)ewpy_to_items(
+        list, sizeof(ew_adjacency *), ewpy_to_adjacency, &options->num_true_edges);
+    return !PyErr_Occurred();
 }
 
 static PyObject *neighbor_sampler(PyObject *module, PyObject *args) {

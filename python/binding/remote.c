@@ -12,7 +12,8 @@ static ew_status leave_python(PyGILState_STATE state, ew_error *error) {
     return failed ? EWI_FAIL(error, EW_INVALID, "the shards did not answer") : EW_OK;
 }
 
-static PyObject *from_request(const ew_pick_request *request) {
+static PyObject *from_request(const void *item) {
+    const ew_pick_request *request = item;
     return Py_BuildValue("ii(LiiiNI)NNN", request->relation, request->unordered,
                          (long long)request->fanout, request->replace, request->takes_first,
                          request->takes_last, ewpy_from_array(&request->pairs), request->hides,
@@ -22,11 +23,7 @@ static PyObject *from_request(const ew_pick_request *request) {
 
 static void call_pick(PyObject *self, const ew_pick_request *requests, int32_t count,
                       ew_picks *answers) {
-    EWPY_OWNED list = PyList_New(count);
-    for (int32_t at = 0; list && at < count; at++) {
-        PyObject *request = from_request(&requests[at]);
-        if (!request || PyList_SetItem(list, at, request) < 0) return;
-    }
+    EWPY_OWNED list = ewpy_from_items(requests, count, sizeof *requests, from_request);
     EWPY_OWNED given = list ? PyObject_CallMethod(self, "pick", "O", list) : NULL;
     for (int32_t at = 0; given && at < count; at++) {
         PyObject *answer = PyList_GetItem(given, at);
@@ -135,13 +132,8 @@ static void release_arrays(array_list *arrays) {
 
 static int to_arrays(PyObject *list, void *result) {
     array_list *arrays = result;
-    Py_ssize_t count = PyList_Size(list);
-    arrays->items = ewpy_allocate(count, sizeof *arrays->items);
-    while (arrays->items && arrays->count < count) {
-        int32_t at = arrays->count++;
-        if (!ewpy_to_array(PyList_GetItem(list, at), &arrays->items[at])) return false;
-    }
-    return arrays->items != NULL;
+    arrays->items = ewpy_to_items(list, sizeof(ew_array), ewpy_to_array, &arrays->count);
+    return !PyErr_Occurred();
 }
 
 static PyObject *merge_rows(PyObject *module, PyObject *args) {

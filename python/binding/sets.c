@@ -7,25 +7,19 @@
 
 typedef struct {
     ew_graph *items;
-    int64_t count;
+    int32_t count;
 } graph_list;
 
 static void release_graphs(graph_list *graphs) {
-    for (int64_t at = 0; at < graphs->count; at++)
+    for (int32_t at = 0; at < graphs->count; at++)
         ew_graph_release(&graphs->items[at]);
     free(graphs->items);
 }
 
 static int to_graphs(PyObject *list, void *result) {
     graph_list *graphs = result;
-    Py_ssize_t count = PyList_Size(list);
-    graphs->items = ewpy_allocate(count, sizeof *graphs->items);
-    if (!graphs->items) return false;
-    while (graphs->count < count) {
-        int64_t at = graphs->count++;
-        if (!ewpy_to_graph(PyList_GetItem(list, at), &graphs->items[at])) return false;
-    }
-    return true;
+    graphs->items = ewpy_to_items(list, sizeof(ew_graph), ewpy_to_graph, &graphs->count);
+    return !PyErr_Occurred();
 }
 
 static PyObject *set_join(PyObject *module, PyObject *args) {

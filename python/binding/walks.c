@@ -4,19 +4,15 @@
 
 #include <stdlib.h>
 
+static int to_leg(PyObject *object, void *result) {
+    ew_walk_leg *leg = result;
+    return PyArg_Parse(object, "(iO&)", &leg->relation, ewpy_to_order, &leg->weights);
+}
+
 static int to_path(PyObject *list, void *result) {
     ew_walk_options *options = result;
-    Py_ssize_t count = PyList_Size(list);
-    ew_walk_leg *path = ewpy_allocate(count, sizeof *path);
-    if (!path) return false;
-    options->path = path;
-    while (options->path_length < count) {
-        ew_walk_leg *leg = &path[options->path_length];
-        if (!PyArg_Parse(PyList_GetItem(list, options->path_length++), "(iO&)", &leg->relation,
-                         ewpy_to_order, &leg->weights))
-            return false;
-    }
-    return true;
+    options->path = ewpy_to_items(list, sizeof(ew_walk_leg), to_leg, &options->path_length);
+    return !PyErr_Occurred();
 }
 
 static void release_options(ew_walk_options *options) {
