@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
+import typer
 
 import edgewise as ew
 from database_cases import papers
@@ -201,6 +202,40 @@ def test_the_tutorial_runs_and_learns():
         exec(code, given)
     assert given["accuracy"] > 0.8
     assert len(pd.read_csv("shop/predictions.csv")) == given["g"].num_nodes
+
+
+def command_lines(page):
+    text = page.read_text().replace("\\\n", "")
+    return re.findall(r"(?m)^    (?:torchrun .* -m )?edgewise ([a-z].*)", text)
+
+
+@pytest.mark.parametrize("page", [*filter(command_lines, PAGES)], ids=lambda page: page.stem)
+def test_command_lines_parse(page):
+    commands = typer.main.get_command(app).commands
+    for line in command_lines(page):
+        name, *words = shlex.split(re.sub(r"[][]", "", line), comments=True)  # [--optional]
+        commands[name].make_context(name, words)
+
+
+def test_every_option_is_in_the_manual():
+    text = " ".join(page.read_text() for page in PAGES)
+    options = [
+        own.opts + own.secondary_opts
+        for each in typer.main.get_command(app).commands.values()
+        for own in each.params
+        if own.opts[0].startswith("--")
+    ]
+    assert [
+        names for names in options if not re.search(rf"({'|'.join(names)})(?![\w-])", text)
+    ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_source_files_that_are_named_exist(page):
+    folders = "benchmarks", "examples", "include", "python", "src", "tests"
+    known = [str(path) for folder in folders for path in (ROOT / folder).rglob("*")]
+    for name in re.findall(r"[` ]([\w/]+\.(?:pyi?|[ch]))[` \n]", page.read_text()):
+        assert any(path.endswith(f"/{name}") for path in known), name
 
 
 def anchors(page):
