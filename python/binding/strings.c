@@ -1,8 +1,7 @@
 #include "binding.h"
 
 #include "graph/columns.h"
-
-#include <string.h>
+#include "graph/dictionary.h"
 
 int ewpy_to_strings(PyObject *object, void *result) {
     ew_strings *strings = result;
@@ -57,13 +56,7 @@ static bool append_string(ew_strings *strings, PyObject *text) {
     }
     Py_ssize_t size;
     const char *bytes = PyUnicode_AsUTF8AndSize(text, &size);
-    int64_t used = strings->bytes.shape[0];
-    if (!bytes || !EWPY_CHECK(ewi_array_reserve(&strings->bytes, used + size, &error)))
-        return false;
-    memcpy((char *)strings->bytes.data + used, bytes, (size_t)size);
-    strings->bytes.shape[0] = used + size;
-    ((int64_t *)strings->offsets.data)[strings->offsets.shape[0]++] = used + size;
-    return true;
+    return bytes && EWPY_CHECK(ewi_strings_append(strings, (ewi_id){bytes, size}, &error));
 }
 
 static PyObject *encode_strings(PyObject *module, PyObject *list) {
@@ -72,10 +65,8 @@ static PyObject *encode_strings(PyObject *module, PyObject *list) {
     EWI_SCOPED_ARRAY(codes);
     Py_ssize_t count = PyList_Size(list);
     if (count < 0 || !EWPY_CHECK(ewi_vector_create(EW_INT64, count, &codes, &error)) ||
-        !EWPY_CHECK(ewi_vector_filled(EW_INT64, count + 1, 0, &strings.offsets, &error)) ||
-        !EWPY_CHECK(ewi_vector_create(EW_UINT8, 0, &strings.bytes, &error)))
+        !EWPY_CHECK(ewi_strings_create(&strings, &error)))
         return NULL;
-    strings.offsets.shape[0] = 1;
     for (Py_ssize_t at = 0; at < count; at++) {
         PyObject *text = PyList_GetItem(list, at);
         ((int64_t *)codes.data)[at] = text == Py_None ? -1 : ew_strings_count(&strings);

@@ -1,6 +1,7 @@
 /* Threads that arrive together may each check a page: a lock could be held across a fork. */
 #include "base/seal.h"
 
+#include "base/bits.h"
 #include "base/hash.h"
 #include "base/paging.h"
 #include "base/parallel.h"
@@ -12,7 +13,6 @@ enum {
     SWEPT_PAGES = 4096,
     SMALL_BYTES = 1 << 20, /* the system's read-ahead would take in so much anyway */
     PAGES_PER_SEEK = 4,    /* read in order, in the time of one that is read alone */
-    WORD_BITS = 64,
 };
 
 struct ewi_seal {
@@ -72,7 +72,7 @@ ew_status ewi_array_seal(ew_array *array, ewi_promise promise, ew_error *error) 
                        .only_read = promise.only_read,
                        .unchecked = true};
     if (seal->hashes)
-        seal->intact = ewi_calloc((size_t)pages / WORD_BITS + 1, sizeof *seal->intact, error);
+        seal->intact = ewi_calloc((size_t)pages / EWI_WORD_BITS + 1, sizeof *seal->intact, error);
     return seal->label && (seal->intact || !seal->hashes) ? EW_OK : EW_NO_MEMORY;
 }
 
@@ -107,8 +107,8 @@ static bool hashes_intact(ewi_seal *seal) {
 
 static bool pages_intact(ewi_seal *seal, int64_t begin, int64_t end) {
     for (int64_t page = begin; page < end; page++) {
-        _Atomic uint64_t *word = &seal->intact[page / WORD_BITS];
-        uint64_t bit = UINT64_C(1) << page % WORD_BITS;
+        _Atomic uint64_t *word = &seal->intact[page / EWI_WORD_BITS];
+        uint64_t bit = UINT64_C(1) << page % EWI_WORD_BITS;
         if (atomic_load_explicit(word, memory_order_relaxed) & bit) continue;
         if (hash_page(seal->data, seal->size, page, 0) != seal->hashes[page]) return false;
         atomic_fetch_or_explicit(word, bit, memory_order_relaxed);

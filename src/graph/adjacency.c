@@ -1,5 +1,6 @@
 #include "graph/adjacency.h"
 
+#include "base/bits.h"
 #include "base/parallel.h"
 
 #include <stdlib.h>
@@ -117,13 +118,14 @@ static ew_status check_edge_ids(const ew_csc *csc, ew_error *error) {
     EWI_TRY(check_indices(&csc->edge_ids, csc->num_edges, "edge id", error));
     /* A repeated id would leave some edge's row of a result unwritten. */
     EWI_SCOPED_ARRAY(seen);
-    EWI_TRY(ewi_vector_filled(EW_UINT8, ewi_ceil_div(csc->num_edges, 8), 0, &seen, error));
-    uint8_t *bits = seen.data;
+    EWI_TRY(
+        ewi_vector_filled(EW_INT64, ewi_ceil_div(csc->num_edges, EWI_WORD_BITS), 0, &seen, error));
+    uint64_t *bits = seen.data;
     for (int64_t position = 0; position < csc->num_edges; position++) {
         int64_t id = ewi_edge_at(csc, position);
-        if (bits[id >> 3] >> (id & 7) & 1)
+        if (ewi_bit_at(bits, id))
             return EWI_FAIL(error, EW_INVALID, "edge id %" PRId64 " occurs twice", id);
-        bits[id >> 3] |= (uint8_t)(1 << (id & 7));
+        ewi_set_bit(bits, id);
     }
     return EW_OK;
 }
