@@ -38,6 +38,13 @@ typedef struct {
     char message[512];
 } ew_error;
 
+/* Lets a long call be stopped. Unless NULL, `proceed` is asked now and then on the caller's thread,
+ * and false makes the call fail. */
+typedef struct {
+    bool (*proceed)(void *context);
+    void *context;
+} ew_consent;
+
 /* The numbers are part of the store format. */
 typedef enum {
     EW_BOOL = 0,

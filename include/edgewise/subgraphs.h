@@ -67,8 +67,8 @@ EW_CHECKED ew_status ew_saint_sampler_create(const ew_graph *graph, const ew_sai
  * two float32 columns, which depend on nothing but the graph, the options and `coverage`:
  * - "node_norm" is B / C(v) / the nodes of v's type, and weighs a node's loss;
  * - "edge_norm" is C(e's destination) / C(e), and weighs a message. */
-EW_CHECKED ew_status ew_saint_norms(ew_sampler *sampler, int64_t coverage, ew_graph *norms,
-                                    ew_error *error);
+EW_CHECKED ew_status ew_saint_norms(ew_sampler *sampler, int64_t coverage, ew_consent consent,
+                                    ew_graph *norms, ew_error *error);
 
 #ifdef __cplusplus
 }

@@ -27,6 +27,7 @@ typedef struct {
      * t -> x. Both are 1 for no bias. */
     double p, q;
     uint64_t seed;
+    ew_consent consent;
 } ew_walk_options;
 
 /* Walks once from each of `starts`, an int64 vector of the first leg's sources, on all threads.

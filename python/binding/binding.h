@@ -37,6 +37,9 @@ PyThreadState *ewpy_begin_work(void);
 bool ewpy_end_work(PyThreadState *saved, ew_status status, const ew_error *error);
 bool ewpy_succeeded(ew_status status, const ew_error *error);
 
+/* The `proceed` that lets Ctrl-C stop a long call. */
+bool ewpy_no_signal_raised(void *unused);
+
 /* Declares a reference that is dropped at the end of its scope. */
 #define EWPY_OWNED EWI_SCOPED(ewpy_drop_at) PyObject *
 void ewpy_drop_at(PyObject **object);

@@ -85,14 +85,6 @@ static void append_note(void *notes, const char *sentence) {
     PyGILState_Release(state);
 }
 
-static bool no_signal_raised(void *unused) {
-    (void)unused;
-    PyGILState_STATE state = PyGILState_Ensure();
-    bool quiet = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
-    PyGILState_Release(state);
-    return quiet;
-}
-
 static void release_importer(PyObject *capsule) {
     ew_importer_release(PyCapsule_GetPointer(capsule, IMPORTER_NAME));
     Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
@@ -122,12 +114,8 @@ static PyObject *importer_create(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "piiO!O&", &skip_repeated, &unknown_nodes, &fill, &PyList_Type,
                           &notes, to_spill, &spill))
         return NULL;
-    ew_import_options options = {skip_repeated,
-                                 (ew_unknown_nodes)unknown_nodes,
-                                 (ew_fill)fill,
-                                 append_note,
-                                 no_signal_raised,
-                                 notes,
+    ew_import_options options = {skip_repeated, (ew_unknown_nodes)unknown_nodes, (ew_fill)fill,
+                                 append_note,   ewpy_no_signal_raised,           notes,
                                  spill};
     ew_importer *importer;
     if (!EWPY_CHECK(ew_importer_create(&options, &importer, &error))) return NULL;

@@ -57,6 +57,14 @@ bool ewpy_end_work(PyThreadState *saved, ew_status status, const ew_error *error
     return ewpy_succeeded(status, error);
 }
 
+bool ewpy_no_signal_raised(void *unused) {
+    (void)unused;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool quiet = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    PyGILState_Release(state);
+    return quiet;
+}
+
 static PyObject *configure(PyObject *module, PyObject *args) {
     (void)module;
     if (!PyArg_ParseTuple(args, "OO", &thread_count_source, &exception_factory)) return NULL;

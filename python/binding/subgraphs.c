@@ -53,7 +53,8 @@ static PyObject *saint_norms(PyObject *module, PyObject *args) {
     ew_sampler *sampler;
     long long coverage;
     if (!PyArg_ParseTuple(args, "O&L", ewpy_to_sampler, &sampler, &coverage) ||
-        !EWPY_RUN(ew_saint_norms(sampler, coverage, &norms, &error)))
+        !EWPY_RUN(
+            ew_saint_norms(sampler, coverage, (ew_consent){ewpy_no_signal_raised}, &norms, &error)))
         return NULL;
     return ewpy_from_graph(&norms);
 }

@@ -25,7 +25,7 @@ static void release_options(ew_walk_options *options) {
 static PyObject *random_walks(PyObject *module, PyObject *args) {
     (void)module;
     EWI_SCOPED(ew_graph_release) ew_graph graph = {0};
-    EWI_SCOPED(release_options) ew_walk_options options = {0};
+    EWI_SCOPED(release_options) ew_walk_options options = {.consent = {ewpy_no_signal_raised}};
     EWI_SCOPED_ARRAY(starts);
     EWI_SCOPED_ARRAY(nodes);
     EWI_SCOPED_ARRAY(edge_ids);

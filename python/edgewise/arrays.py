@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copyreg
+import ctypes
 import sys
+import weakref
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -13,7 +15,11 @@ from edgewise import _core
 from edgewise._core import Array
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, UntypedStorage
+
+_keepers: weakref.WeakValueDictionary[tuple[int, int], UntypedStorage] = (
+    weakref.WeakValueDictionary()
+)
 
 
 def is_tensor(value: object) -> TypeGuard[Tensor]:
@@ -54,6 +60,36 @@ def to_array(values: Any) -> Array:
             sys.modules["torch"]._C._to_dlpack(unwrapped(values).cpu().contiguous())
         )
     return _core.as_array(np.require(values, requirements=["C", "A"]))
+
+
+def to_lasting_array(values: Any) -> Array:
+    """`to_array`, for C to read after this call has returned.
+
+    Holding a tensor does not hold its memory: `share_memory_`, which sending it to a process
+    calls, frees that. So the memory is handed to a storage that nobody else can reach.
+    """
+    if not is_tensor(values):
+        return to_array(values)
+    tensor = unwrapped(values).detach().cpu().contiguous()
+    storage = tensor.untyped_storage()
+    is_fixed = not tensor.numel() or storage.is_shared() or tensor.is_pinned()
+    if not is_fixed and hasattr(storage, "_swap_data_ptr_"):  # older PyTorch has no way
+        layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+        tensor = tensor.new_empty(0).set_(_keeper_of(storage), *layout)
+    return to_array(tensor)
+
+
+def _keeper_of(storage: UntypedStorage) -> UntypedStorage:
+    """Afterwards it owns the storage's memory, and the storage holds it in turn."""
+    import torch
+
+    address, size = key = storage.data_ptr(), storage.nbytes()
+    if (keeper := _keepers.get(key)) is None:
+        alias: Any = (ctypes.c_char * size).from_address(address)
+        alias.owner = keeper = torch.frombuffer(alias, dtype=torch.uint8).untyped_storage()
+        storage._swap_data_ptr_(keeper)  # type: ignore[attr-defined]
+        _keepers[key] = keeper
+    return keeper
 
 
 def to_indices(values: Any, what: str) -> NDArray[Any]:

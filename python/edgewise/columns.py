@@ -13,7 +13,7 @@ import numpy as np
 
 from edgewise import _core
 from edgewise._core import Array
-from edgewise.arrays import is_tensor, to_array, to_indices, to_numpy, to_tensor
+from edgewise.arrays import is_tensor, to_array, to_indices, to_lasting_array, to_numpy, to_tensor
 from edgewise.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -154,6 +154,10 @@ class Column:
 
     def parts(self, name: str) -> ColumnParts:
         return name, self.kind, to_array(self.values), self.strings
+
+    def lasting(self) -> Column:
+        """For C to go on reading, whatever is done to the tensor."""
+        return self.holding(to_lasting_array(self.values))
 
     @property
     def _texts(self) -> Any:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import mmap
 import operator
+import os
+import signal
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +15,8 @@ from edgewise import _core
 from edgewise.arrays import to_numpy
 from edgewise.graph import Graph, Path, to_parts
 from edgewise.stores.caching import cached
+
+_QUICK_SIZE = 1 << 19  # of nodes and neighbours, which METIS cuts in about a second
 
 
 def partition(
@@ -41,11 +47,36 @@ def _metis(graph: Graph, num_parts: int, recursive: bool) -> NDArray[np.int64]:
     import pymetis
 
     offsets, neighbors, weights = map(to_numpy, _core.simple_graph(to_parts(graph, columns=False)))
-    result = pymetis.part_graph(
-        num_parts,
-        pymetis.CSRAdjacency(offsets, neighbors),
-        eweights=weights if len(weights) else None,
-        recursive=recursive,
-        options=pymetis.Options(seed=0),
-    )
-    return np.asarray(result.vertex_part, np.int64)
+
+    def cut() -> NDArray[np.int64]:
+        result = pymetis.part_graph(
+            num_parts,
+            pymetis.CSRAdjacency(offsets, neighbors),
+            eweights=weights if len(weights) else None,
+            recursive=recursive,
+            options=pymetis.Options(seed=0),
+        )
+        return np.asarray(result.vertex_part, np.int64)
+
+    is_quick = len(offsets) + len(neighbors) < _QUICK_SIZE
+    return cut() if is_quick else _in_a_child(cut, graph.num_nodes)
+
+
+def _in_a_child(cut: Callable[[], NDArray[np.int64]], count: int) -> NDArray[np.int64]:
+    """METIS holds the GIL, so only a process of its own lets Ctrl-C and other threads through."""
+    parts = np.frombuffer(mmap.mmap(-1, 8 * count), np.int64)
+    if not (child := os.fork()):
+        try:
+            parts[:] = cut()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    try:
+        status = os.waitpid(child, 0)[1]
+    except KeyboardInterrupt:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        raise
+    if status:
+        raise MemoryError(f"METIS failed on {count:,} nodes, most likely for want of memory")
+    return parts.copy()

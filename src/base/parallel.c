@@ -153,3 +153,26 @@ void ewi_parallel_for(int threads, int64_t count, int64_t grain, ewi_loop_body b
     work_on(&job, 0);
     if (posted) withdraw();
 }
+
+typedef struct {
+    ewi_loop_body body;
+    void *context;
+    int64_t first;
+} shifted_loop;
+
+static void run_shifted(void *context, int64_t begin, int64_t end, int thread) {
+    const shifted_loop *part = context;
+    part->body(part->context, part->first + begin, part->first + end, thread);
+}
+
+ew_status ewi_stoppable_for(int threads, int64_t count, int64_t grain, int64_t turn,
+                            ewi_loop_body body, void *context, ew_consent consent,
+                            ew_error *error) {
+    int64_t slab = threads * turn * grain;
+    for (shifted_loop part = {body, context}; part.first < count; part.first += slab) {
+        if (part.first && consent.proceed && !consent.proceed(consent.context))
+            return EWI_FAIL(error, EW_INVALID, "the call was stopped");
+        ewi_parallel_for(threads, ewi_min(slab, count - part.first), grain, run_shifted, &part);
+    }
+    return EW_OK;
+}

@@ -13,6 +13,10 @@ typedef void (*ewi_loop_body)(void *context, int64_t begin, int64_t end, int thr
  * The pieces are the same at any thread count. Inside a body it runs on the calling thread. */
 void ewi_parallel_for(int threads, int64_t count, int64_t grain, ewi_loop_body body, void *context);
 
+/* The same, but it asks for `consent` whenever each thread has had `turn` pieces. */
+ew_status ewi_stoppable_for(int threads, int64_t count, int64_t grain, int64_t turn,
+                            ewi_loop_body body, void *context, ew_consent consent, ew_error *error);
+
 /* Starts a thread that receives no signals and runs its parallel loops alone. */
 ew_status ewi_thread_start(pthread_t *thread, void *(*run)(void *), void *context, ew_error *error);
 

@@ -8,6 +8,7 @@
 enum {
     TRIAL_EPOCH = -1,       /* whose batches no loader yields */
     FIRST_ROUND = 16,       /* batches; later rounds are sized by what is still to cover */
+    BATCHES_IN_TURN = 32,   /* of a thread, between chances to stop */
     MOST_BATCHES = 1 << 30, /* so that a count fits */
 };
 
@@ -72,11 +73,12 @@ static void count_batch(void *context, int64_t number, int64_t end, int thread) 
     seen->nodes += ewi_flat_nodes(&batch);
 }
 
-static ew_status cover(tally *seen, int64_t coverage, ew_error *error) {
+static ew_status cover(tally *seen, int64_t coverage, ew_consent consent, ew_error *error) {
     double wanted = (double)coverage * (double)ewi_flat_nodes(&seen->sampler->topology);
     int threads = (int)ewi_min(ew_get_num_threads(), EWI_IDLE_WORKSPACES);
     for (int64_t round = FIRST_ROUND; (double)seen->nodes < wanted;) {
-        ewi_parallel_for(threads, round, 1, count_batch, seen);
+        EWI_TRY(ewi_stoppable_for(threads, round, 1, BATCHES_IN_TURN, count_batch, seen, consent,
+                                  error));
         if (seen->failed) return EWI_FAIL(error, seen->error.status, "%s", seen->error.message);
         seen->batches += round;
         double needed = wanted / (double)seen->nodes * (double)seen->batches;
@@ -116,7 +118,8 @@ static ew_status add_edge_norm(const ew_array *node_counts, const ew_array *edge
     return ew_columns_set(&relation->columns, &(ew_column){"edge_norm", EW_NUMBERS, norm}, error);
 }
 
-ew_status ew_saint_norms(ew_sampler *sampler, int64_t coverage, ew_graph *norms, ew_error *error) {
+ew_status ew_saint_norms(ew_sampler *sampler, int64_t coverage, ew_consent consent, ew_graph *norms,
+                         ew_error *error) {
     *norms = (ew_graph){0};
     if (!ewi_is_saint_sampler(sampler))
         return EWI_FAIL(error, EW_INVALID, "only a GraphSAINT sampler has norms");
@@ -126,7 +129,7 @@ ew_status ew_saint_norms(ew_sampler *sampler, int64_t coverage, ew_graph *norms,
     EWI_SCOPED(release_tally) tally seen = {sampler};
     EWI_SCOPED(ew_graph_release) ew_graph made = {0};
     EWI_TRY(start_tally(&seen, error));
-    EWI_TRY(cover(&seen, coverage, error));
+    EWI_TRY(cover(&seen, coverage, consent, error));
     EWI_TRY(ewi_copy_topology(&sampler->topology, &made, error));
     for (int32_t type = 0; type < made.num_node_sets; type++)
         EWI_TRY(add_node_norm(&seen, type, &made.node_sets[type], error));

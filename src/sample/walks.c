@@ -13,7 +13,8 @@
 enum {
     GROUP = 64,
     GROUPS_IN_GRAIN = 4,
-    LEAST_PROPOSALS = 32, /* before a step is drawn from the whole row */
+    STEPS_IN_TURN = 1 << 14, /* of grains, between chances to stop */
+    LEAST_PROPOSALS = 32,    /* before a step is drawn from the whole row */
 };
 
 typedef struct {
@@ -258,12 +259,14 @@ ew_status ew_random_walks(const ew_graph *graph, const ew_array *starts,
     int64_t count = starts->shape[0];
     EWI_SCOPED_ARRAY(visited);
     EWI_TRY(ew_array_create(EW_INT64, 2, (int64_t[]){count, options->steps + 1}, &visited, error));
+    EWI_SCOPED_ARRAY(taken);
     if (edge_ids)
-        EWI_TRY(ew_array_create(EW_INT64, 2, (int64_t[]){count, options->steps}, edge_ids, error));
-    job all = {legs,         options,      is_biased ? &chances : NULL,
-               starts->data, visited.data, edge_ids ? edge_ids->data : NULL};
-    ewi_parallel_for(ew_get_num_threads(), count, (int64_t)GROUP * GROUPS_IN_GRAIN, walk_range,
-                     &all);
+        EWI_TRY(ew_array_create(EW_INT64, 2, (int64_t[]){count, options->steps}, &taken, error));
+    job all = {legs, options, is_biased ? &chances : NULL, starts->data, visited.data, taken.data};
+    EWI_TRY(ewi_stoppable_for(ew_get_num_threads(), count, (int64_t)GROUP * GROUPS_IN_GRAIN,
+                              STEPS_IN_TURN / (options->steps + 1) + 1, walk_range, &all,
+                              options->consent, error));
+    if (edge_ids) *edge_ids = ewi_move(&taken);
     *nodes = ewi_move(&visited);
     return EW_OK;
 }

@@ -128,7 +128,7 @@ static ew_status inducing(const world *given, int variant, ew_error *error) {
     } else {
         EWI_TRY(ew_saint_sampler_create(&given->graph, &(ew_saint_options){variant, 30, 2},
                                         &sampler, error));
-        EWI_TRY(ew_saint_norms(sampler, 1, &norms, error));
+        EWI_TRY(ew_saint_norms(sampler, 1, (ew_consent){0}, &norms, error));
     }
     return loading(given, sampler, given->nodes, error);
 }

@@ -121,9 +121,9 @@ static void saint_batches_are_induced_and_norms_ignore_threads(void **state) {
         SUCCEEDS(ew_sampler_sample(sampler, &any, 7, &batch, &error));
         assert_induced(&graph, &batch);
         ew_set_num_threads(1);
-        SUCCEEDS(ew_saint_norms(sampler, 30, &alone, &error));
+        SUCCEEDS(ew_saint_norms(sampler, 30, (ew_consent){0}, &alone, &error));
         ew_set_num_threads(4);
-        SUCCEEDS(ew_saint_norms(sampler, 30, &together, &error));
+        SUCCEEDS(ew_saint_norms(sampler, 30, (ew_consent){0}, &together, &error));
         assert_same_array(&alone.relations[0].columns.items[0].values,
                           &together.relations[0].columns.items[0].values);
     }

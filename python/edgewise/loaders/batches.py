@@ -168,8 +168,10 @@ class BatchBuilder:
         part = (self._node_sets if kind == FieldKind.NODE_COLUMN else self._relations)[owner]
         column = part.data.raw.get(name)
         if isinstance(column, ScaledColumn) and column.is_served:
-            return kind, owner, column.table.parts(name), column.scaling
-        return (kind, owner, column.parts(name)) if column and column.in_host_memory else None
+            return kind, owner, column.table.lasting().parts(name), column.scaling
+        if not column or not column.in_host_memory:
+            return None
+        return kind, owner, column.lasting().parts(name)
 
     def build(self, parts: GraphParts) -> tuple[Graph, dict[str, Array]]:
         """The batch, and the graph columns that the C library gave it."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from edgewise import _core
 from edgewise.adjacency import hold_weakly
-from edgewise.arrays import to_array
+from edgewise.arrays import to_array, to_lasting_array
 from edgewise.columns import HALF_TYPES, Column
 from edgewise.loaders.scaled import ScaledColumn
 
@@ -25,7 +25,7 @@ class InPlace:
         import torch
 
         self.scaling = scaling
-        self.array = to_array(table.values)
+        self.array = to_lasting_array(table.values)
         with torch.inference_mode(False):
             self.unchecked: Tensor = torch._C._from_dlpack(self.array.unchecked_dlpack())
             self.key = torch.tensor(id(self), device="cpu")

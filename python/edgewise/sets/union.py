@@ -72,7 +72,10 @@ class Union:
 
     @functools.cached_property
     def parts(self) -> GraphParts:
-        return self._parts_like(self.graph, 0)
+        graph = self.graph.copy()
+        for _, columns in owners_of(graph):
+            columns.raw = {name: column.lasting() for name, column in columns.raw.items()}
+        return Union(graph, self.bounds, self.scalars)._parts_like(graph, 0)
 
     def _parts_like(self, model: Graph, number: int) -> GraphParts:
         nodes, relations, columns = parts_like(model, self.graph, number)
