@@ -26,7 +26,9 @@ _ON_ONE_THREAD = {
     "test_ops_in_torch",
     "test_predict",
     "test_ray",
+    "test_remote_features",
     "test_torchrun",
+    "test_train",
     "test_train_links",
     "test_train_typed",
 }

@@ -181,6 +181,7 @@ def test_saving_and_pickling_keep_features_remote_until_they_are_read_whole(sour
     assert not source.fetches
 
 
+@pytest.mark.usefixtures("threads")
 def test_threads_stay_level_when_epochs_are_dropped(source):
     loader = neighbors(uncached(), columns=["x"])
     before = set(threading.enumerate())

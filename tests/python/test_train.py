@@ -112,6 +112,7 @@ def test_unused_weights_end_at_zero_and_not_subnormal():
     assert not weights[:, 3].any()
 
 
+@pytest.mark.usefixtures("threads")
 def test_the_seed_decides_the_weights(store):
     first, same, other = (weights_of(train(store, Path("run"), "--seed", s)) for s in (1, 1, 2))
     assert first == same != other
