@@ -385,8 +385,10 @@ def _count_nodes(
     node_type: str, given: Any, columns: Mapping[str, Column], edges: Mapping[EdgeType, Any]
 ) -> int:
     if given is not None:
-        if operator.index(given) < 0:
-            raise ValueError(f"node type {node_type!r} cannot have {given} nodes")
+        if not 0 <= operator.index(given) < 2**31:
+            raise ValueError(
+                f"node type {node_type!r} cannot have {given} nodes, only 0 to {2**31 - 1}"
+            )
         return operator.index(given)
     for column in columns.values():
         if column.shape:

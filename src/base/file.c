@@ -35,6 +35,9 @@ static ew_status choose_temporary_name(ewi_draft *draft, ew_error *error) {
 
 ew_status ewi_draft_open(const char *path, ewi_draft *draft, ew_error *error) {
     *draft = (ewi_draft){.descriptor = -1, .path = realpath(path, NULL)};
+    struct stat old;
+    if (!draft->path && lstat(path, &old) == 0 && S_ISLNK(old.st_mode))
+        return EWI_FAIL(error, EW_INVALID, "%s is a broken link, so it is not replaced", path);
     if (!draft->path) draft->path = ewi_strdup(path, error);
     if (!draft->path) return EW_NO_MEMORY;
 #ifdef O_TMPFILE
@@ -49,7 +52,6 @@ ew_status ewi_draft_open(const char *path, ewi_draft *draft, ew_error *error) {
             open(draft->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
     }
     if (draft->descriptor < 0) return EWI_FAIL_IO(error, "cannot write %s", path);
-    struct stat old;
     if (stat(draft->path, &old) == 0) fchmod(draft->descriptor, old.st_mode & PERMISSION_BITS);
     return EW_OK;
 }

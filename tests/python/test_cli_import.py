@@ -49,6 +49,8 @@ def test_import_info_and_verify_need_neither_torch_nor_a_data_frame(run, tmp_pat
     degrees = about["relations"][0]["in_degree"]
     assert (about["num_edges"], degrees["median"], degrees["max"]) == (4, 1, 2)
     assert about["node_types"][0]["columns"][0]["classes"] == ["x", "y"]
+    assert "predict" in run("--help").stdout
+    assert "--epochs" in run("train --help").stdout
     assert "in-degree" in run("info g.ew").stdout
     assert run("verify g.ew").returncode == 0
     content = bytearray((tmp_path / "g.ew").read_bytes())

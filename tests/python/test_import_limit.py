@@ -254,6 +254,7 @@ def test_sizes(text, count):
     [
         ({"memory_limit": "lots"}, ValueError, "such as 1G, 512MB or 1.5GiB, not 'lots'"),
         ({"memory_limit": 0}, ValueError, "not 0"),
+        ({"memory_limit": "512"}, ValueError, "only 512 bytes: give a unit"),
         ({"memory_limit": "1M"}, MemoryError, r"of 1 MB is too small: at least \d+ MB is needed"),
         ({"memory_limit": AMPLE, "store": None}, ValueError, "needs a store"),
         ({"memory_limit": AMPLE, "scratch": "nowhere"}, OSError, "nowhere: there is no such"),

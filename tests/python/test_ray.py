@@ -89,7 +89,9 @@ def test_a_killed_actor_restarts_and_the_epoch_has_the_same_batches(graphs):
 def test_a_shard_that_stays_down_is_named(cluster, graphs, tmp_path):
     ew.distributed.partition(plain(), tmp_path / "s", 2)
     third = add_node(cluster, "third")
-    graph = ew.distributed.open(tmp_path / "s", actor_options=on("first", "third"))
+    with pytest.raises(ValueError, match="above 0 or None, not '5'"):
+        ew.distributed.open(tmp_path / "s", timeout="5")
+    graph = ew.distributed.open(tmp_path / "s", timeout=None, actor_options=on("first", "third"))
     graph._cluster.actors._timeout = 2  # only now, as starting may be slow
     cluster.remove_node(third)
     with pytest.raises(ew.distributed.ShardError, match=r"shard 1 of .* gave no answer in 2 s"):

@@ -1,6 +1,8 @@
 """The `edgewise` command. Each subcommand imports what it needs only when it runs."""
 
+import re
 import sys
+from typing import Any
 
 import typer
 
@@ -9,7 +11,6 @@ from edgewise.errors import EXPECTED
 
 app = typer.Typer(
     help="Train graph neural networks on graphs that live in tables.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -21,8 +22,22 @@ app.command()(predicting.predict)
 app.command()(partitioning.partition)
 
 
+# Typer has it from Click, or from its own copy of Click, under no public name.
+_UsageError: Any = typer.BadParameter.__base__
+
+
 def main() -> None:
     try:
-        app(prog_name="edgewise")
+        sys.exit(app(sys.argv[1:] or ["--help"], "edgewise", standalone_mode=False) or 0)
+    except _UsageError as error:
+        command = error.ctx.command_path if error.ctx else "edgewise"
+        cause = f"{' '.join(error.format_message().split())} ({command} --help lists the choices)"
+    except typer.Abort:
+        cause = "the input has ended"
     except EXPECTED as error:
-        sys.exit(f"edgewise: {error}")
+        cause = str(error)
+    except RuntimeError as error:  # which PyTorch raises in place of MemoryError
+        if not (wanted := re.search(r"(?i)tried to allocate ([\d.]+ \w+)", str(error))):
+            raise
+        cause = f"out of memory: cannot allocate {wanted[1]}"
+    sys.exit(f"edgewise: {cause}")

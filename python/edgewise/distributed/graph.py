@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pathlib
 from typing import TYPE_CHECKING, Any, Self
 
@@ -58,7 +59,7 @@ def open(
     folder: Path,
     address: str | None = None,
     *,
-    timeout: float = 120,
+    timeout: float | None = 120,
     actor_options: ActorOptions = None,
 ) -> ShardedGraph:
     """Puts each shard of `edgewise partition` in a Ray actor.
@@ -67,15 +68,16 @@ def open(
         folder: It has the same path on the machines that run the actors.
         address: Of a Ray cluster. By default: the Ray that this process has joined, the one that
             RAY_ADDRESS names, or else a new one on this machine.
-        timeout: The seconds after which a shard that has not answered is an error.
+        timeout: The seconds after which a shard that has not answered is an error, or None.
         actor_options: Ray's, or a function from a shard's number to them.
     """
     from edgewise.distributed.actors import Actors, join_ray
 
     folder = pathlib.Path(folder).absolute()
     about = Layout.read(folder)
-    if not timeout > 0:
-        raise ValueError(f"timeout is a number of seconds above 0, not {timeout}")
+    timeout = math.inf if timeout is None else timeout
+    if not isinstance(timeout, int | float) or not timeout > 0:
+        raise ValueError(f"timeout is a number of seconds above 0 or None, not {timeout!r}")
     join_ray(address)
     actors = Actors(str(folder), about.stamp, about.num_shards, timeout, actor_options)
     try:

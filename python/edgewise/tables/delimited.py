@@ -41,7 +41,7 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         if len(lines) >= _HEAD_LINES and not lines[-_HEAD_LINES].startswith(_COMMENT_MARKS):
             break
     if not any(map(str.strip, lines)):
-        raise ValueError(f"{name} is empty")
+        raise ValueError(f"{name} is empty" + " below the rows that are skipped" * bool(skipped))
     if lines[0].startswith("%%MatrixMarket"):
         raise ValueError(f"{name} is a MatrixMarket file, which holds edges: give it as --edges")
     if any("\0" in line for line in lines):
@@ -113,12 +113,17 @@ def _split(lines: list[str], delimiter: str) -> list[Row]:
     """The rows. A comment is one line, whatever quotes it holds."""
     size = csv.field_size_limit()
     lines = [(line.replace('"', "") if line[0] in _COMMENT_MARKS else line) for line in lines]
-    lines = [line if len(line) < size else _without_long_fields(line) for line in lines]
+    lines = [line if len(line) < size else _without_long_fields(line, delimiter) for line in lines]
     return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
 
 
-def _without_long_fields(line: str) -> str:
-    return re.sub(r'"[^"]{1000,}"', '"..."', line)
+def _without_long_fields(line: str, delimiter: str) -> str:
+    fields = rf'"[^"]*"|[^"\r\n{re.escape(delimiter)}]+'
+    return re.sub(fields, lambda field: _shortened(field[0]), line)
+
+
+def _shortened(field: str) -> str:
+    return field if len(field) < 1000 else f"{field[0]}...{field[-1]}"
 
 
 def _is_comment(row: Row) -> bool:

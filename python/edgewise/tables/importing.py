@@ -335,7 +335,11 @@ def _plain_errors() -> Iterator[None]:
             if re.search(r"KeyboardInterrupt|INTERRUPT Error|Query interrupted", message):
                 raise KeyboardInterrupt from None
             message = re.split(r"Possible (fixes|Solution)|\nLINE |\n\s*file = ", message)[0]
-            lines = [line.strip()[:200] for line in message.splitlines() if line.strip()]
+            lines = [
+                line.strip()[: 100 if line.startswith("Original") else 200]
+                for line in message.splitlines()
+                if line.strip()
+            ]
             message = "; ".join(lines[:2] + lines[2:][-2:])
             message = message.replace("Invalid Input Error: ", "")
         for pattern, remedy in _REMEDIES.items():

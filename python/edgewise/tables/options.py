@@ -88,9 +88,9 @@ class Options:
             raise ValueError(f"the delimiter must be one character, not {self.delimiter!r}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"cannot skip {self.skip_rows} rows")
-        if self.memory_limit is not None:
-            bytes_of(self.memory_limit)
-        elif self.scratch is not None:
+        if self.memory_limit is not None and (limit := bytes_of(self.memory_limit)) < 10**6:
+            raise ValueError(f"the memory limit is only {limit:,} bytes: give a unit, as in 512MB")
+        if self.memory_limit is None and self.scratch is not None:
             raise ValueError("--scratch is where an import spills under a --memory-limit")
 
     @staticmethod

@@ -6,6 +6,7 @@ spells is then decided in one place, which rounds no id and overlooks no late ch
 
 from __future__ import annotations
 
+import csv
 import gzip
 import os
 import re
@@ -313,7 +314,7 @@ def _read_file(
         raise ValueError(
             f"{path} is not {options.encoding} text: give its --encoding, or save it as UTF-8"
         ) from None
-    except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except (duckdb.Error, csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 

@@ -48,7 +48,7 @@ class Settings:
             "hidden": (self.hidden >= 1, "at least 1"),
             "fanouts": (
                 all(n == -1 or 0 < n < 2**31 for n in self.fanouts),
-                "positive, or -1 for all",
+                "from 1 to 2^31 - 1, or -1 for all",
             ),
             "dropout": (0 <= self.dropout < 1, "at least 0 and below 1"),
             "epochs": (self.epochs is None or self.epochs >= 1, "at least 1"),
