@@ -8,7 +8,7 @@ export PATH := $(BIN):$(PATH)
 
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find include src python -type f ! -name '*.so' ! -name '*.pyc')
-C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]')
+C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]' -o -name '*.cu')
 PIP := $(BIN)/python -m pip install --quiet
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING
 C_TESTS := $(CONFIGURE) -DEDGEWISE_TESTS=ON -DCMAKE_PREFIX_PATH=$(CURDIR)/build/cmocka/usr
@@ -30,6 +30,7 @@ test: .venv/installed .venv/with-test build/cmocka
 	$(BIN)/ctest --test-dir build/c --output-on-failure
 	tests/install/c-library build/c
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile tests/cuda
 
 # The address build also runs the 64-byte kernels, from narrower instructions, on any x86 CPU.
 # Older ThreadSanitizer runtimes cannot cope with randomised addresses.
@@ -68,6 +69,8 @@ lint: .venv/with-test .venv/with-lint build/cmocka
 		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DEDGEWISE_LINT=ON
 	echo $(filter %.c,$(C_FILES)) | xargs -n 2 -P $$(getconf _NPROCESSORS_ONLN) \
 		$(BIN)/clang-tidy --quiet -p build/tidy
+	$(BIN)/clang-tidy --quiet $(filter %.cu,$(C_FILES)) -- -xc -Iinclude -Isrc \
+		-include tests/cuda/shim/lint.h
 
 format: .venv/with-lint
 	$(BIN)/clang-format -i $(C_FILES)

@@ -29,6 +29,7 @@ from workloads import (
     mean_sizes,
     tensors,
     trainer,
+    trimmed_pyg,
     walk_starts,
     widths,
 )
@@ -95,17 +96,7 @@ class PyG:
         layers = torch.nn.ModuleList(SAGEConv(a, b) for a, b in widths(self.g))
 
         def loss_of(batch, sparse):
-            # Each layer computes only the rows that later layers read.
-            h = batch.x
-            for hops, layer in zip(range(len(layers), 0, -1), layers, strict=True):
-                rows = sum(batch.num_sampled_nodes[:hops])
-                edges = batch.edge_index[:, : sum(batch.num_sampled_edges[:hops])]
-                if sparse:
-                    ptr = torch._convert_indices_from_coo_to_csr(edges[1], rows)
-                    ones = torch.ones(edges.shape[1])
-                    edges = torch.sparse_csr_tensor(ptr, edges[0], ones, (rows, len(h)))
-                h = layer((h, h[:rows]), edges)
-                h = h.relu() if hops > 1 else h
+            h = trimmed_pyg(layers, batch, sparse)
             return F.cross_entropy(h, batch.y[: batch.batch_size])
 
         for name, sparse in [("pyg trimmed", False), ("pyg trimmed csr", True)]:

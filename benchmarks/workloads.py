@@ -41,6 +41,21 @@ def trainer(layers, loss_of):
     return step
 
 
+def trimmed_pyg(layers, batch, sparse=False):
+    """PyG's layers, each on only the rows that later ones read."""
+    h = batch.x
+    for hops, layer in zip(range(len(layers), 0, -1), layers, strict=True):
+        rows = sum(batch.num_sampled_nodes[:hops])
+        edges = batch.edge_index[:, : sum(batch.num_sampled_edges[:hops])]
+        if sparse:
+            ptr = torch._convert_indices_from_coo_to_csr(edges[1], rows)
+            ones = h.new_ones(edges.shape[1])
+            edges = torch.sparse_csr_tensor(ptr, edges[0], ones, (rows, len(h)))
+        h = layer((h, h[:rows]), edges)
+        h = h.relu() if hops > 1 else h
+    return h
+
+
 def widths(g):
     sizes = [g["x"].shape[1], HIDDEN, HIDDEN, int(g["y"].max()) + 1]
     return list(itertools.pairwise(sizes))

@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 add_library(edgewise SHARED ${objects})
 target_include_directories(edgewise PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(edgewise PRIVATE Threads::Threads m)
+target_link_libraries(edgewise PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 set_target_properties(edgewise PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 install(TARGETS edgewise EXPORT edgewise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/edgewise TYPE INCLUDE)

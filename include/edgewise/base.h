@@ -30,6 +30,7 @@ typedef enum {
     EW_NO_MEMORY,
     EW_IO,      /* the operating system refused; see system_code */
     EW_DAMAGED, /* a file is not a whole, valid store */
+    EW_DEVICE,  /* a GPU, its driver or its compiler is missing or has failed */
 } ew_status;
 
 typedef struct {

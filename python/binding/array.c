@@ -53,7 +53,7 @@ PyObject *ewpy_from_array(const ew_array *array) {
     return self;
 }
 
-static void drop_owner(void *owner) {
+void ewpy_drop_owner(void *owner) {
     if (!Py_IsInitialized()) return;
     PyGILState_STATE state = PyGILState_Ensure();
     Py_DECREF((PyObject *)owner);
@@ -84,17 +84,28 @@ static bool describe(ew_array *array, void *data, ew_dtype dtype, int ndim, cons
     return dense || expected == 0 || refuse("an array must be contiguous");
 }
 
-static bool describe_capsule(PyObject *capsule, ew_array *array) {
-    const dlpack_tensor *tensor = PyCapsule_GetPointer(capsule, DLPACK_NAME);
-    if (!tensor) return false;
-    if (tensor->device_type != DLPACK_CPU && tensor->device_type != DLPACK_PINNED)
-        return refuse("expected a tensor on the CPU");
+static bool describe_tensor(const dlpack_tensor *tensor, ew_array *array) {
     ew_dtype dtype = 0;
     while (dtype < EW_DTYPE_COUNT && (spellings[dtype].dlpack_code != tensor->type_code ||
                                       8 * ew_dtype_size(dtype) != tensor->bits))
         dtype++;
     char *data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
     return describe(array, data, dtype, tensor->ndim, tensor->shape, tensor->strides, 1);
+}
+
+static bool describe_capsule(PyObject *capsule, ew_array *array) {
+    const dlpack_tensor *tensor = PyCapsule_GetPointer(capsule, DLPACK_NAME);
+    if (!tensor) return false;
+    if (tensor->device_type != DLPACK_CPU && tensor->device_type != DLPACK_PINNED)
+        return refuse("expected a tensor on the CPU");
+    return describe_tensor(tensor, array);
+}
+
+int ewpy_to_device_array(PyObject *object, void *result) {
+    *(ew_array *)result = (ew_array){0};
+    if (object == Py_None) return true;
+    const dlpack_tensor *tensor = PyCapsule_GetPointer(object, DLPACK_NAME);
+    return tensor && describe_tensor(tensor, result);
 }
 
 static bool describe_memoryview(PyObject *memoryview, ew_array *array) {
@@ -123,7 +134,7 @@ int ewpy_to_array(PyObject *object, void *result) {
     bool is_capsule = PyCapsule_CheckExact(object);
     EWPY_OWNED owner = is_capsule ? Py_NewRef(object) : PyMemoryView_FromObject(object);
     return owner && (is_capsule ? describe_capsule : describe_memoryview)(owner, array) &&
-           EWPY_CHECK(ew_array_adopt(array, drop_owner, Py_NewRef(owner), &error));
+           EWPY_CHECK(ew_array_adopt(array, ewpy_drop_owner, Py_NewRef(owner), &error));
 }
 
 static bool check_content(const ew_array *array) {
@@ -213,15 +224,18 @@ static int array_getbuffer(PyObject *self, Py_buffer *view, int flags) {
     return 0;
 }
 
-static PyObject *array_shape(PyObject *self, void *unused) {
-    (void)unused;
-    const ew_array *array = array_of(self);
+PyObject *ewpy_shape_of(const ew_array *array) {
     EWPY_OWNED shape = PyTuple_New(array->ndim);
     for (int axis = 0; shape && axis < array->ndim; axis++) {
         PyObject *length = PyLong_FromLongLong(array->shape[axis]);
         if (!length || PyTuple_SetItem(shape, axis, length) < 0) return NULL;
     }
     return Py_XNewRef(shape);
+}
+
+static PyObject *array_shape(PyObject *self, void *unused) {
+    (void)unused;
+    return ewpy_shape_of(array_of(self));
 }
 
 static PyObject *array_dtype(PyObject *self, void *unused) {

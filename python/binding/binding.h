@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #include "base/array.h"
+#include "edgewise/kernels.h"
 #include "edgewise/remote.h"
 #include "edgewise/sample.h"
 
@@ -15,7 +16,7 @@ extern PyMethodDef ewpy_array_functions[], ewpy_strings_functions[], ewpy_adjace
     ewpy_graph_functions[];
 extern PyMethodDef ewpy_set_functions[], ewpy_subgraph_functions[], ewpy_walk_functions[];
 extern PyMethodDef ewpy_dictionary_functions[], ewpy_ingest_functions[], ewpy_order_functions[],
-    ewpy_query_functions[], ewpy_nebula_functions[], ewpy_remote_functions[];
+    ewpy_query_functions[], ewpy_nebula_functions[], ewpy_remote_functions[], ewpy_cuda_functions[];
 
 /* Runs a library call, which may use `&error`, without the GIL and with the current thread count.
  * False, with an exception set, if it failed. */
@@ -62,6 +63,17 @@ PyObject *ewpy_from_items(const void *items, int32_t count, size_t size,
 int ewpy_to_array(PyObject *object, void *result);
 PyObject *ewpy_from_array(const ew_array *array);
 bool ewpy_add_array_type(PyObject *module);
+PyObject *ewpy_shape_of(const ew_array *array);
+
+/* For ew_array_adopt: drops a reference to a Python object, on any thread. */
+void ewpy_drop_owner(void *owner);
+
+/* A DLPack capsule of any device, or None. The result is borrowed from it. */
+int ewpy_to_device_array(PyObject *object, void *result);
+
+/* AttentionParts, whose arrays `to_array` converts. */
+int ewpy_parse_attention(PyObject *object, int (*to_array)(PyObject *, void *),
+                         ew_attention *attention);
 
 /* (offsets, bytes) or None. */
 int ewpy_to_strings(PyObject *object, void *result);

@@ -1,7 +1,5 @@
 #include "binding.h"
 
-#include "edgewise/kernels.h"
-
 static const ew_array *or_null(const ew_array *array) {
     return ewi_present(array) ? array : NULL;
 }
@@ -88,16 +86,20 @@ static PyObject *edge_softmax(PyObject *module, PyObject *args) {
     return ewpy_from_array(&out);
 }
 
-static int to_attention(PyObject *object, void *result) {
-    ew_attention *attention = result;
+int ewpy_parse_attention(PyObject *object, int (*to_array)(PyObject *, void *),
+                         ew_attention *attention) {
     ew_attention_operands *operands = &attention->operands;
     int self_loops = 0;
-    int parsed = PyArg_Parse(
-        object, "(O&O&O&O&Kidpd)", ewpy_to_array, &operands->values, ewpy_to_array, &operands->left,
-        ewpy_to_array, &operands->right, ewpy_to_array, &operands->weights, &attention->dropout_key,
-        &attention->kind, &attention->factor, &self_loops, &attention->dropout);
+    int parsed = PyArg_Parse(object, "(O&O&O&O&Kidpd)", to_array, &operands->values, to_array,
+                             &operands->left, to_array, &operands->right, to_array,
+                             &operands->weights, &attention->dropout_key, &attention->kind,
+                             &attention->factor, &self_loops, &attention->dropout);
     attention->self_loops = self_loops;
     return parsed;
+}
+
+static int to_attention(PyObject *object, void *result) {
+    return ewpy_parse_attention(object, ewpy_to_array, result);
 }
 
 static void release_attention(ew_attention *attention) {

@@ -110,7 +110,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         ewpy_graph_functions,    ewpy_dictionary_functions, ewpy_ingest_functions,
         ewpy_kernel_functions,   ewpy_neighbor_functions,   ewpy_order_functions,
         ewpy_query_functions,    ewpy_set_functions,        ewpy_nebula_functions,
-        ewpy_remote_functions,
+        ewpy_remote_functions,   ewpy_cuda_functions,
     };
     EWPY_OWNED module = PyModule_Create(&definition);
     if (!module || !ewpy_add_array_type(module)) return NULL;

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgewise import _core, errors, threads
 from edgewise.columns import node_index
-from edgewise.errors import DatabaseError, NotFoundError, StoreError
+from edgewise.errors import DatabaseError, DeviceError, NotFoundError, StoreError
 from edgewise.graph import Graph, verify
 from edgewise.threads import get_num_threads, set_num_threads
 
@@ -39,6 +39,7 @@ __all__ = [
     "DataLoader",
     "DatabaseError",
     "Dataset",
+    "DeviceError",
     "Graph",
     "GraphSAINTEdgeSampler",
     "GraphSAINTNodeSampler",

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from torch import Tensor
+
 VERSION: str
 
 class Array:
@@ -313,3 +315,36 @@ def nebula_decode(
     message: ArrayLike, from_storaged: bool, types: bytes, /
 ) -> tuple[int, int, tuple[Handle, Handle, Array] | None]:
     """The fields of `ew_nebula_reply`, with the schema and rows as Arrow's capsules."""
+
+# A GPU, its stream, and what makes a tensor there from the name of a type and a shape.
+Allocate: TypeAlias = Callable[[str, tuple[int, ...]], Tensor]
+Queue: TypeAlias = tuple[Handle, int, Allocate]
+Packed: TypeAlias = tuple[tuple[int, ...], ArrayLike]  # an ew_cuda_adjacency's counts and bytes
+Message: TypeAlias = tuple[Any, ...]  # the fields of an ew_cuda_message
+
+def cuda_open(driver: bytes, compiler: bytes, cache_folder: bytes, device: int, /) -> Handle: ...
+def cuda_pack(
+    adjacency: Handle, by_community: bool, allocate: Allocate, /
+) -> tuple[tuple[int, ...], Tensor]: ...
+def cuda_gspmm(
+    queue: Queue, adjacency: Packed, message: Message, reduction: int, winners: bool, /
+) -> tuple[Tensor, Tensor | None]: ...
+def cuda_gsddmm(
+    queue: Queue, adjacency: Packed, message: Message, lhs_target: int, rhs_target: int, /
+) -> Tensor: ...
+def cuda_edge_softmax(
+    queue: Queue, adjacency: Packed, values: ArrayLike, probabilities: ArrayLike, /
+) -> Tensor: ...
+def cuda_attention_forward(
+    queue: Queue, adjacency: Packed, attention: AttentionParts, /
+) -> tuple[Tensor, Tensor]: ...
+def cuda_attention_backward(
+    queue: Queue,
+    adjacency: Packed,
+    reversed: Packed,
+    attention: AttentionParts,
+    out: ArrayLike,
+    log_sums: ArrayLike,
+    grad: ArrayLike,
+    /,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None]: ...

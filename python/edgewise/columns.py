@@ -17,8 +17,6 @@ from edgewise.arrays import is_tensor, to_array, to_indices, to_lasting_array, t
 from edgewise.errors import NotFoundError
 
 if TYPE_CHECKING:
-    import torch
-
     from edgewise._core import ColumnParts, Strings
 
 
@@ -111,8 +109,10 @@ class Column:
         """The Array or tensor of the rows at these int64 indices."""
         if self.in_host_memory:
             return _core.gather(to_array(self.values), to_array(rows.values))
+        from edgewise.devices import sent
+
         values = self.read()
-        return values.index_select(0, rows.read().to(values.device))
+        return values.index_select(0, sent(rows.read(), values.device))
 
     def at(self, rows: Any) -> Column:
         """The column of the rows at these int64 indices."""
@@ -146,11 +146,6 @@ class Column:
     def numpy(self) -> Any:
         """The same without PyTorch."""
         return self._texts if self.kind == Kind.TEXT else to_numpy(self.values)
-
-    def to(self, device: torch.device | str, non_blocking: bool) -> Column:
-        if self.kind == Kind.TEXT:
-            return self
-        return self.holding(self.read().to(device, non_blocking=non_blocking))
 
     def parts(self, name: str) -> ColumnParts:
         return name, self.kind, to_array(self.values), self.strings

@@ -16,6 +16,10 @@ class ShardError(OSError):
     """A shard of a distributed graph is down, or has failed."""
 
 
+class DeviceError(RuntimeError):
+    """A GPU, its driver or its compiler is missing or has failed."""
+
+
 class NotFoundError(KeyError):
     """There is no such id, type or column."""
 
@@ -24,9 +28,16 @@ class NotFoundError(KeyError):
 
 
 # What a command reports in one line. Any other is a bug, and gets its traceback.
-EXPECTED = ValueError, LookupError, OSError, MemoryError, ModuleNotFoundError
+EXPECTED = ValueError, LookupError, OSError, MemoryError, ModuleNotFoundError, DeviceError
 
-_BY_STATUS = {1: ValueError, 2: IndexError, 3: NotFoundError, 4: MemoryError, 6: StoreError}
+_BY_STATUS = {
+    1: ValueError,
+    2: IndexError,
+    3: NotFoundError,
+    4: MemoryError,
+    6: StoreError,
+    7: DeviceError,
+}
 
 
 def from_status(status: int, errno: int, message: bytes) -> Exception:

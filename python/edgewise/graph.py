@@ -13,6 +13,7 @@ import numpy as np
 from edgewise import _core
 from edgewise.adjacency import Adjacency, edge_list
 from edgewise.columns import Column, Columns, named_column
+from edgewise.devices import Move
 from edgewise.dgl.methods import DGLMethods
 from edgewise.errors import NotFoundError
 from edgewise.ids import Ids
@@ -252,18 +253,21 @@ class Graph(DGLMethods):
         """The graph with all its tensors on that device."""
         import torch
 
+        everything = [
+            *(c for columns in self._all_columns() for c in columns.raw.values()),
+            *(r._edge_index for r in self.relations.values() if r._edge_index is not None),
+        ]
         if torch.device(device).type == "cpu" and all(
-            c.in_host_memory or c.is_served
-            for columns in self._all_columns()
-            for c in columns.raw.values()
+            c.in_host_memory or c.is_served for c in everything
         ):
             return self  # and what is lazy stays so
+        return self.moved(Move(device, non_blocking))
+
+    def moved(self, move: Move) -> Graph:
         return Graph.assemble(
-            (nodes.to(device, non_blocking) for nodes in self.node_sets.values()),
-            (relation.to(device, non_blocking) for relation in self.relations.values()),
-            self.gdata.with_columns(
-                {n: c.to(device, non_blocking) for n, c in self.gdata.raw.items()}
-            ),
+            (nodes.moved(move) for nodes in self.node_sets.values()),
+            (relation.moved(move) for relation in self.relations.values()),
+            self.gdata.with_columns(move.columns(self.gdata.raw)),
         )
 
     def to_undirected(self, edge_columns: bool = True, folder: Path | None = None) -> Graph:

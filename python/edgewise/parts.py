@@ -12,7 +12,9 @@ from edgewise import _core
 from edgewise.adjacency import Adjacency
 from edgewise.arrays import is_tensor, to_array, to_indices, to_numpy, to_tensor
 from edgewise.columns import Column, Columns, Kind
+from edgewise.devices import Move
 from edgewise.ids import Ids
+from edgewise.lazy import LazyColumn
 
 if TYPE_CHECKING:
     import torch
@@ -66,11 +68,14 @@ class Part:
         return twin
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
+        return self.moved(Move(device, non_blocking))
+
+    def moved(self, move: Move) -> Self:
         moved = self.copy()
-        moved.data.raw = {n: c.to(device, non_blocking) for n, c in self.data.raw.items()}
+        moved.data.raw = move.columns(self.data.raw)
         for name, value in vars(self).items():
             if is_tensor(value):
-                setattr(moved, name, value.to(device, non_blocking=non_blocking))
+                setattr(moved, name, move.tensor(value))
         return moved
 
 
@@ -232,9 +237,10 @@ class Relation(Part):
     def max_out_degree(self) -> int:
         return int(self.degree_distribution(outgoing=True)[0].max(initial=0))
 
-    def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
-        moved = super().to(device, non_blocking)
-        moved._edge_index = Column(self.edge_index.to(device, non_blocking=non_blocking))
+    def moved(self, move: Move) -> Self:
+        moved = super().moved(move)
+        edge_index = self._edge_index or LazyColumn(self.adjacency.to_coo, (2, self.num_edges))
+        moved._edge_index = move.column("edge_index", edge_index)
         return moved
 
     def __repr__(self) -> str:

@@ -19,8 +19,7 @@ ew_status ewi_convert_operands(const ew_attention_operands *operands, ew_dtype d
     return ewi_convert(&operands->weights, dtype, &converted->weights, error);
 }
 
-static ew_status check_attention(const ew_csc *csc, const ew_attention *attention,
-                                 ew_error *error) {
+ew_status ewi_check_attention(const ew_csc *csc, const ew_attention *attention, ew_error *error) {
     const ew_attention_operands *operands = &attention->operands;
     if ((unsigned)attention->kind > EW_SCALED_DOT)
         return EWI_FAIL(error, EW_INVALID, "there is no attention of kind %d", attention->kind);
@@ -44,7 +43,7 @@ static ew_status check_attention(const ew_csc *csc, const ew_attention *attentio
 
 ew_status ewi_attending_start(ew_adjacency *adjacency, const ew_attention *attention,
                               bool by_source, ewi_attending *state, ew_error *error) {
-    EWI_TRY(check_attention(ew_adjacency_csc(adjacency), attention, error));
+    EWI_TRY(ewi_check_attention(ew_adjacency_csc(adjacency), attention, error));
     ew_attention_operands *operands = &state->operands;
     int64_t heads = attention->operands.values.shape[1];
     state->dtype = ewi_accumulator_type(attention->operands.values.dtype);

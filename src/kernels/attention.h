@@ -18,6 +18,12 @@ typedef struct {
     ewi_walk walk;
 } ewi_attending;
 
+ew_status ewi_check_attention(const ew_csc *csc, const ew_attention *attention, ew_error *error);
+
+/* Checks what the backward pass is given of the forward one. */
+ew_status ewi_check_attended(int64_t num_dst, const ew_attention *attention, const ew_array *out,
+                             const ew_array *log_sums, const ew_array *grad_out, ew_error *error);
+
 /* Checks the operands and prepares to walk by destination, or by source if `by_source`. */
 ew_status ewi_attending_start(ew_adjacency *adjacency, const ew_attention *attention,
                               bool by_source, ewi_attending *state, ew_error *error);

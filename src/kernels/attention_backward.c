@@ -142,17 +142,25 @@ static ew_status weigh_gated_sums(const ewi_attending *state, ew_attention_opera
     return EW_OK;
 }
 
+ew_status ewi_check_attended(int64_t num_dst, const ew_attention *attention, const ew_array *out,
+                             const ew_array *log_sums, const ew_array *grad_out, ew_error *error) {
+    ew_array expected = attention->operands.values;
+    expected.shape[0] = num_dst;
+    EWI_TRY(ewi_check_like(out, "the output", &expected, error));
+    EWI_TRY(ewi_check_like(grad_out, "the gradient", &expected, error));
+    expected.dtype = ewi_accumulator_type(expected.dtype);
+    expected.shape[2] = 1;
+    return ewi_check_like(log_sums, "the log sums", &expected, error);
+}
+
 ew_status ew_attention_backward(ew_adjacency *adjacency, const ew_attention *attention,
                                 const ew_array *out, const ew_array *log_sums,
                                 const ew_array *grad_out, ew_attention_operands *gradients,
                                 ew_error *error) {
     EWI_SCOPED(ewi_attending_release) ewi_attending state = {0};
     EWI_TRY(ewi_attending_start(adjacency, attention, true, &state, error));
-    ew_array expected = attention->operands.values, expected_logs = state.local;
-    expected.shape[0] = expected_logs.shape[0] = ew_adjacency_csc(adjacency)->num_dst;
-    EWI_TRY(ewi_check_like(out, "the output", &expected, error));
-    EWI_TRY(ewi_check_like(grad_out, "the gradient", &expected, error));
-    EWI_TRY(ewi_check_like(log_sums, "the log sums", &expected_logs, error));
+    EWI_TRY(ewi_check_attended(ew_adjacency_csc(adjacency)->num_dst, attention, out, log_sums,
+                               grad_out, error));
 
     EWI_SCOPED_ARRAY(wide_out);
     EWI_SCOPED_ARRAY(wide_grad);
@@ -164,7 +172,7 @@ ew_status ew_attention_backward(ew_adjacency *adjacency, const ew_attention *att
         walk_sources(&state, attention, &wide_out, log_sums, &wide_grad, &wide, &grad_raw, error));
     EWI_TRY(walk_destinations(&state, attention, &grad_raw, &wide.right, error));
     if (attention->kind == EW_GATV2) EWI_TRY(weigh_gated_sums(&state, &wide, error));
-    ew_status status = ewi_convert_operands(&wide, expected.dtype, gradients, error);
+    ew_status status = ewi_convert_operands(&wide, out->dtype, gradients, error);
     if (status != EW_OK) ew_attention_operands_release(gradients);
     return status;
 }

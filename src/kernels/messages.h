@@ -18,6 +18,13 @@ ew_status ewi_messages_of(int op, const ew_array *lhs, ewi_list lhs_list, const 
 ew_status ewi_spmm_messages(const ew_csc *csc, ew_op op, const ew_array *lhs, const ew_array *rhs,
                             ewi_messages *messages, ew_error *error);
 
+/* The same for g-SDDMM. */
+ew_status ewi_sddmm_messages(const ew_csc *csc, ew_op op, const ew_array *lhs, ew_target lhs_target,
+                             const ew_array *rhs, ew_target rhs_target, ewi_messages *messages,
+                             ew_error *error);
+
+ew_status ewi_check_reduction(ew_reduction reduction, ew_error *error);
+
 static inline unsigned ewi_lists_of(const ewi_message_args *args) {
     return 1U << args->lhs.list | 1U << args->rhs.list |
            (args->extra.data ? 1U << args->extra.list : 0);

@@ -53,6 +53,10 @@ ew_status ewi_zeros_like(const ew_array *model, ew_dtype dtype, ew_array *zeros,
 ew_status ewi_check_like(const ew_array *operand, const char *name, const ew_array *like,
                          ew_error *error);
 
+/* Checks a softmax's scores; or given its `probabilities`, their gradient. */
+ew_status ewi_check_softmax(int64_t edges, const ew_array *in, const ew_array *probabilities,
+                            ew_error *error);
+
 /* A pointer `elements` further on; NULL stays NULL. */
 static inline void *ewi_advance(void *data, ew_dtype dtype, int64_t elements) {
     return data ? (char *)data + elements * (int64_t)ew_dtype_size(dtype) : NULL;

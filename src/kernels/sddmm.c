@@ -51,18 +51,24 @@ static ew_status run(ew_adjacency *adjacency, ewi_messages *messages, ew_error *
     return EW_OK;
 }
 
-ew_status ew_gsddmm(ew_adjacency *adjacency, ew_op op, const ew_array *lhs, ew_target lhs_target,
-                    const ew_array *rhs, ew_target rhs_target, ew_array *out, ew_error *error) {
-    const ew_csc *csc = ew_adjacency_csc(adjacency);
+ew_status ewi_sddmm_messages(const ew_csc *csc, ew_op op, const ew_array *lhs, ew_target lhs_target,
+                             const ew_array *rhs, ew_target rhs_target, ewi_messages *messages,
+                             ew_error *error) {
     if ((unsigned)op > EW_DOT)
         return EWI_FAIL(error, EW_INVALID, "g-SDDMM has no operation %d", op);
     if (op != EW_COPY_RHS) EWI_TRY(check_side(csc, lhs, lhs_target, "lhs", NULL, error));
     if (op != EW_COPY_LHS)
         EWI_TRY(check_side(csc, rhs, rhs_target, "rhs", op == EW_COPY_RHS ? NULL : lhs, error));
+    return ewi_messages_of(op, lhs, (ewi_list)lhs_target, rhs, (ewi_list)rhs_target, messages,
+                           error);
+}
+
+ew_status ew_gsddmm(ew_adjacency *adjacency, ew_op op, const ew_array *lhs, ew_target lhs_target,
+                    const ew_array *rhs, ew_target rhs_target, ew_array *out, ew_error *error) {
+    const ew_csc *csc = ew_adjacency_csc(adjacency);
     ewi_messages messages;
     EWI_SCOPED_ARRAY(result);
-    EWI_TRY(ewi_messages_of(op, lhs, (ewi_list)lhs_target, rhs, (ewi_list)rhs_target, &messages,
-                            error));
+    EWI_TRY(ewi_sddmm_messages(csc, op, lhs, lhs_target, rhs, rhs_target, &messages, error));
     EWI_TRY(ewi_array_like(&messages.broadcast.result, csc->num_edges, &result, error));
     messages.args.out = ewi_operand_of(&result, EWI_EDGE_LIST, false);
     if (messages.args.out.stride) EWI_TRY(run(adjacency, &messages, error));

@@ -15,11 +15,17 @@ static void merge(void *context, ewi_hub hub) {
     job->kernels->softmax_merge(&job->args, hub);
 }
 
-static ew_status run(ew_adjacency *adjacency, const ew_array *in, const char *name,
-                     const ew_array *probabilities, ew_array *out, ew_error *error) {
-    int64_t edges = ew_adjacency_csc(adjacency)->num_edges;
+ew_status ewi_check_softmax(int64_t edges, const ew_array *in, const ew_array *probabilities,
+                            ew_error *error) {
+    const char *name = probabilities ? "the gradient" : "the scores";
     EWI_TRY(ewi_check_operand(in, name, NULL, edges, "edge", error));
-    if (probabilities) EWI_TRY(ewi_check_like(probabilities, "the softmax", in, error));
+    return probabilities ? ewi_check_like(probabilities, "the softmax", in, error) : EW_OK;
+}
+
+static ew_status run(ew_adjacency *adjacency, const ew_array *in, const ew_array *probabilities,
+                     ew_array *out, ew_error *error) {
+    int64_t edges = ew_adjacency_csc(adjacency)->num_edges;
+    EWI_TRY(ewi_check_softmax(edges, in, probabilities, error));
     int64_t width = ew_array_width(in);
     ewi_plan plan;
     EWI_SCOPED_ARRAY(statistics);
@@ -42,11 +48,11 @@ static ew_status run(ew_adjacency *adjacency, const ew_array *in, const char *na
 
 ew_status ew_edge_softmax(ew_adjacency *adjacency, const ew_array *scores, ew_array *out,
                           ew_error *error) {
-    return run(adjacency, scores, "the scores", NULL, out, error);
+    return run(adjacency, scores, NULL, out, error);
 }
 
 ew_status ew_edge_softmax_backward(ew_adjacency *adjacency, const ew_array *out,
                                    const ew_array *grad_out, ew_array *grad_scores,
                                    ew_error *error) {
-    return run(adjacency, grad_out, "the gradient", out, grad_scores, error);
+    return run(adjacency, grad_out, out, grad_scores, error);
 }

@@ -34,11 +34,15 @@ ew_status ewi_spmm_messages(const ew_csc *csc, ew_op op, const ew_array *lhs, co
     return ewi_messages_of(op, lhs, EWI_SOURCE_LIST, rhs, EWI_EDGE_LIST, messages, error);
 }
 
+ew_status ewi_check_reduction(ew_reduction reduction, ew_error *error) {
+    if ((unsigned)reduction <= EW_MIN) return EW_OK;
+    return EWI_FAIL(error, EW_INVALID, "there is no reduction %d", reduction);
+}
+
 ew_status ew_gspmm(ew_adjacency *adjacency, ew_op op, ew_reduction reduction, const ew_array *lhs,
                    const ew_array *rhs, ew_array *out, ew_array *winners, ew_error *error) {
     const ew_csc *csc = ew_adjacency_csc(adjacency);
-    if ((unsigned)reduction > EW_MIN)
-        return EWI_FAIL(error, EW_INVALID, "there is no reduction %d", reduction);
+    EWI_TRY(ewi_check_reduction(reduction, error));
     ewi_messages messages;
     ewi_plan plan;
     EWI_TRY(ewi_spmm_messages(csc, op, lhs, rhs, &messages, error));

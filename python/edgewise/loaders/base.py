@@ -7,7 +7,7 @@ import os
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,12 @@ from edgewise.loaders.batches import BatchBuilder, Builder, Field
 from edgewise.loaders.ranks import Ranks
 
 if TYPE_CHECKING:
+    import torch
+
     from edgewise._core import Array, GraphParts, Handle
+    from edgewise.loaders.delivery import Destination
+
+Device: TypeAlias = "torch.device | str | int | None"
 
 _WORKER_OPTIONS = (
     "num_workers",
@@ -55,6 +60,7 @@ class Loader:
         columns: Iterable[str] | None,
         transform: Callable[[Graph], Any] | None,
         distributed: bool,
+        device: Device,
     ):
         self.data = data
         self.distributed, self._ranks = bool(distributed), Ranks.find(distributed)
@@ -66,7 +72,9 @@ class Loader:
         self._seeds = np.ascontiguousarray(seeds)
         self._sampler: Handle = None
         self._learns = columns is None
-        self._prefetched = _named_fields(data, columns or ())
+        names = [columns] if isinstance(columns, str) else list(columns or ())
+        self._prefetched = _named_fields(data, names)
+        self._destination = _destination(device, names)
         self._position = Position(epoch=0, batch=0)
         self._resuming = True
         if self.batch_size < 1:
@@ -135,7 +143,11 @@ class Loader:
         self._resuming = False
         if self.distributed:
             self._ranks.check_agreement(self._facts(self._position))
-        return self._start_pass(self._position)
+        if self._destination is None:
+            return self._start_pass(self._position)
+        from edgewise.loaders.delivery import Delivery
+
+        return Delivery(self, self._destination, self._position)
 
     def _facts(self, position: Position) -> dict[str, Any]:
         """What all ranks must agree on, lest their batches overlap."""
@@ -322,9 +334,17 @@ def is_sharded(data: Any) -> bool:
     return isinstance(data, Graph) and any(r.adjacency.is_served for r in data.relations.values())
 
 
+def _destination(device: Device, columns: list[str]) -> Destination | None:
+    if device is None or str(device).partition(":")[0] == "cpu":
+        return None
+    from edgewise.loaders.delivery import Destination
+
+    return Destination(device, columns)
+
+
 def _named_fields(graph: Graph, names: Iterable[str]) -> set[Field]:
     builder, fields = BatchBuilder(graph, _ignore), set()
-    for name in [names] if isinstance(names, str) else names:
+    for name in names:
         found = builder.fields_named(name)
         if not found and name not in ("n_id", "input_id"):
             raise NotFoundError(f"the graph has no column {name!r} to prefetch")

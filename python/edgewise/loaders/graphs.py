@@ -15,8 +15,9 @@ from edgewise.arrays import to_array, to_numpy, to_tensor
 from edgewise.columns import Kind
 from edgewise.conversions.roles import Roles
 from edgewise.graph import Graph
-from edgewise.loaders.base import Loader, Position
-from edgewise.loaders.batches import Field, FieldKind, LazyColumn, reporting
+from edgewise.lazy import LazyColumn
+from edgewise.loaders.base import Device, Loader, Position
+from edgewise.loaders.batches import Field, FieldKind, reporting
 from edgewise.loaders.ranks import facts_of_dataset
 from edgewise.served import Request
 from edgewise.sets.batch import Batch
@@ -58,6 +59,7 @@ class DataLoader(Loader):
         roles: Roles | None = None,
         transform: Callable[[Any], Any] | None = None,
         distributed: bool = False,
+        device: Device = None,
     ):
         self.dataset, self.roles = dataset, roles
         self.follow_batch, self.exclude_keys = key_names(follow_batch), excluded(exclude_keys)
@@ -71,7 +73,16 @@ class DataLoader(Loader):
         if batch_size is None:
             batch_size = max(len(seeds), 1) if self._caps else 1
         super().__init__(
-            Graph({}), seeds, batch_size, shuffle, drop_last, seed, None, transform, distributed
+            Graph({}),
+            seeds,
+            batch_size,
+            shuffle,
+            drop_last,
+            seed,
+            None,
+            transform,
+            distributed,
+            device,
         )
         self._costs = self._measure() if self._caps else None
         self._last_cuts: tuple[Any, Any] = None, None

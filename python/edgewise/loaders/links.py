@@ -15,7 +15,7 @@ from edgewise.columns import Column
 from edgewise.derived.link_split import LinkSplit
 from edgewise.derived.reverses import copies_of, named_reverses
 from edgewise.graph import Graph, check_graph
-from edgewise.loaders.base import Loader
+from edgewise.loaders.base import Device, Loader
 from edgewise.loaders.neighborhood import Fanouts, Neighborhood
 from edgewise.loaders.neighbors import seed_times
 from edgewise.loaders.origin import HiddenEdges
@@ -79,6 +79,7 @@ class LinkNeighborLoader(Loader):
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
         distributed: bool = False,
+        device: Device = None,
     ):
         if isinstance(data, LinkSplit):
             if edge_label_index is not None:
@@ -100,7 +101,16 @@ class LinkNeighborLoader(Loader):
             edge_label_time = times.values.get(edge_type)
         self._times, seeds = seed_times(times, edge_label_time, "edge_label_time", links.T)
         super().__init__(
-            graph, seeds, batch_size, shuffle, drop_last, seed, columns, transform, distributed
+            graph,
+            seeds,
+            batch_size,
+            shuffle,
+            drop_last,
+            seed,
+            columns,
+            transform,
+            distributed,
+            device,
         )
 
         self._mode, self._amount = _negatives(neg_sampling, neg_sampling_ratio)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgewise import _core
 from edgewise.arrays import to_numpy, to_tensor
 from edgewise.graph import Graph, check_graph
-from edgewise.loaders.base import Loader
+from edgewise.loaders.base import Device, Loader
 from edgewise.loaders.neighborhood import Fanouts, Neighborhood
 from edgewise.parts import NodeSet
 from edgewise.selection import select
@@ -51,6 +51,7 @@ class NeighborLoader(Loader):
         distributed: Under `torchrun`, yields only this rank's batches of each epoch. All ranks
             take equally many, so the last may be empty. A batch's `global_batch_size` is the
             number of seeds that all ranks have at that step.
+        device: Where the batches' tensors go, such as "cuda". `transform` gets them there.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class NeighborLoader(Loader):
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
         distributed: bool = False,
+        device: Device = None,
     ):
         nodes, seeds, self._masked = read_seeds(check_graph(data), input_nodes)
         drawing = replace, subgraph_type, disjoint, edge_dir, weight_attr, weight_strategy
@@ -87,7 +89,16 @@ class NeighborLoader(Loader):
             input_time = input_time[seeds] if len(input_time) == nodes.num_nodes else input_time
         self._times, rows = self._timed(seeds, input_time)
         super().__init__(
-            data, rows, batch_size, shuffle, drop_last, seed, columns, transform, distributed
+            data,
+            rows,
+            batch_size,
+            shuffle,
+            drop_last,
+            seed,
+            columns,
+            transform,
+            distributed,
+            device,
         )
         self._sampler = self._make_sampler()
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgewise import _core
 from edgewise.graph import Graph, Path, check_graph, from_parts, to_parts
-from edgewise.loaders.base import Loader
+from edgewise.loaders.base import Device, Loader
 from edgewise.parts import Part
 from edgewise.stores.caching import cached
 
@@ -57,6 +57,7 @@ class GraphSAINTSampler(Loader):
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
         distributed: bool = False,
+        device: Device = None,
     ):
         self.data, self._draws = check_graph(data), operator.index(batch_size)
         self.num_steps, self.sample_coverage = map(operator.index, (num_steps, sample_coverage))
@@ -68,7 +69,9 @@ class GraphSAINTSampler(Loader):
         if self.sample_coverage:
             data = self._with_norms(sampler, save_dir)
         steps = np.arange(self.num_steps)
-        super().__init__(data, steps, 1, False, False, seed, columns, transform, distributed)
+        super().__init__(
+            data, steps, 1, False, False, seed, columns, transform, distributed, device
+        )
         self._sampler = sampler
 
     def _make_sampler(self) -> Handle:

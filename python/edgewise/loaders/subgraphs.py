@@ -12,7 +12,7 @@ import numpy as np
 from edgewise import _core
 from edgewise.arrays import to_indices
 from edgewise.graph import Graph, Path, check_graph, to_parts
-from edgewise.loaders.base import Loader
+from edgewise.loaders.base import Device, Loader
 from edgewise.partition import check_num_parts, partition
 
 if TYPE_CHECKING:
@@ -47,12 +47,22 @@ class ClusterLoader(Loader):
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
         distributed: bool = False,
+        device: Device = None,
     ):
         # First without seeds, so that a wrong argument is reported before the slow part.
         none = np.empty(0, np.int64)
         check_graph(data)
         super().__init__(
-            data, none, batch_size, shuffle, drop_last, seed, columns, transform, distributed
+            data,
+            none,
+            batch_size,
+            shuffle,
+            drop_last,
+            seed,
+            columns,
+            transform,
+            distributed,
+            device,
         )
         self.num_parts = operator.index(num_parts)
         if parts is None:
@@ -88,12 +98,13 @@ class RandomNodeLoader(Loader):
         columns: Iterable[str] | None = None,
         transform: Callable[[Graph], Any] | None = None,
         distributed: bool = False,
+        device: Device = None,
     ):
         self.num_parts = operator.index(num_parts)
         check_num_parts(check_graph(data), self.num_parts)
         nodes, size = np.arange(data.num_nodes), -(-data.num_nodes // self.num_parts)
         super().__init__(
-            data, nodes, size, shuffle, drop_last, seed, columns, transform, distributed
+            data, nodes, size, shuffle, drop_last, seed, columns, transform, distributed, device
         )
 
     def _make_sampler(self) -> Handle:

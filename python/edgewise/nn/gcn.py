@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise.devices import sent
 from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear, narrows_first, zeros_if
 from edgewise.nn.inputs import Block, TableRows, leading, unpack
 from edgewise.ops.bridge import needs_gradient
@@ -105,7 +106,7 @@ class GCNConv(Conv):
                 roots = edges.in_degrees().double().rsqrt_()
                 if edges.num_src != edges.num_dst:
                     raise ValueError(_NEEDS_DEGREES)
-                return gsddmm(edges, "mul", roots, roots).to(like)
+                return sent(gsddmm(edges, "mul", roots, roots).to(like.dtype), like.device)
 
             return edges, (remembered(edges, ("gcn", like.dtype, like.device), make), None)
         return block.edges, self._factors(block, weights, like)
@@ -132,7 +133,7 @@ class GCNConv(Conv):
         self, block: Block, weights: Tensor | None, device: torch.device
     ) -> _Factors:
         edges = block.edges
-        scales = None if block.sampled is None else block.degrees_over_drawn().to(device)
+        scales = None if block.sampled is None else sent(block.degrees_over_drawn(), device)
         factors, own = None if weights is None else weights.double(), None
         if self.normalize:
             if block.sampled is None:
@@ -141,7 +142,7 @@ class GCNConv(Conv):
             else:
                 nodes = block.sampled.drawn_from.src[: edges.num_src]
                 degrees, loops = self._whole_degrees(block.sampled, nodes, weights)
-            degrees = degrees.to(device)
+            degrees = sent(degrees, device)
             roots = torch.where(degrees == 0, 0, torch.where(degrees == 0, 1, degrees).rsqrt())
             if roots.shape[0] != edges.num_src:
                 raise ValueError(_NEEDS_DEGREES)
@@ -150,8 +151,8 @@ class GCNConv(Conv):
                 edges, "mul", roots, targets if scales is None else targets * scales
             )
             if self.add_self_loops:
-                normalised = normalised * ~_is_loop(edges, nodes.to(device))
-                own = loops[: edges.num_dst].to(device) * targets.square()
+                normalised = normalised * ~_is_loop(edges, sent(nodes, device))
+                own = sent(loops[: edges.num_dst], device) * targets.square()
             return normalised if factors is None else normalised * factors, own
         if scales is not None:
             spread = gsddmm(edges, "copy_rhs", None, scales)

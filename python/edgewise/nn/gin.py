@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise.devices import sent
 from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear
 from edgewise.nn.inputs import Block, Features, Size, own_features, unpack
 from edgewise.ops.bridge import is_eager, needs_gradient
@@ -52,7 +53,7 @@ class GINConv(Conv):
     def _sums(self, x: Features, sources: Tensor, block: Block) -> Tensor:
         out = gspmm(block.edges, "copy_lhs", "sum", sources, None)
         if block.sampled is not None:
-            out = out.mul_(per_row(block.degrees_over_drawn().to(out), out))
+            out = out.mul_(per_row(sent(block.degrees_over_drawn().to(out.dtype), out.device), out))
         if (own := own_features(x, block.edges)) is not None:
             out = out.addcmul_(own, 1 + self.eps)
         return out

@@ -11,6 +11,7 @@ from edgewise.columns import Column
 from edgewise.graph import Graph
 from edgewise.loaders.batches import GatheredColumn
 from edgewise.loaders.in_place import fetch_rows
+from edgewise.loaders.resident import ResidentRows
 from edgewise.ops.bridge import Operator
 from edgewise.ops.edges import Edges, edges_of
 from edgewise.parts import Relation
@@ -63,6 +64,8 @@ _fetched = Operator(
 
 def features_of(graph: Graph) -> Tensor | TableRows:
     column = graph.node_set().data.column("x")
+    if isinstance(column, ResidentRows) and column.unread and not column.table.values.requires_grad:
+        return TableRows(column.table.values, column.rows.read())
     if isinstance(column, GatheredColumn) and column.unread and column.in_place is not None:
         table = column.in_place
         is_scaled = table.scaling is not None

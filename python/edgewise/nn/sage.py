@@ -10,8 +10,9 @@ from torch import Tensor
 
 from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear, narrows_first
 from edgewise.nn.inputs import Block, Features, Size, TableRows, own_features, pair, unpack
+from edgewise.ops import cuda
 from edgewise.ops.edges import Edges
-from edgewise.ops.messages import REDUCTIONS
+from edgewise.ops.messages import REDUCTIONS, reduce_table_rows
 from edgewise.ops.named import gspmm
 from edgewise.ops.sage import can_fuse, sage_layer
 
@@ -63,11 +64,23 @@ class SAGEConv(Conv):
     ) -> Tensor | None:
         edges = block.edges
         table, rows, scaling, _ = (x, None, None, None) if isinstance(x, Tensor) else x
+        if rows is not None and cuda.serves(table.device):
+            return self._from_device_table(edges, table, rows, relu, dropout)
         if scaling is not None and self.aggr != "mean":
             return None
         if is_hooked(self) or (self.normalize and relu) or not self._fuses(edges, table, None):
             return None
         return self._fused(edges, table, None, self.root_weight, rows, relu, dropout, scaling)
+
+    def _from_device_table(
+        self, edges: Edges, table: Tensor, rows: Tensor, relu: bool, dropout: float
+    ) -> Tensor | None:
+        if is_hooked(self) or self.project or self.normalize:
+            return None
+        out: Tensor = self.lin_l(reduce_table_rows(*edges, table, rows[: edges.num_src], self.aggr))
+        if self.root_weight:
+            out = out + self.lin_r(table.index_select(0, rows[: edges.num_dst]))
+        return F.dropout(out.relu(), dropout) if relu else out
 
     def _is_linear(self) -> bool:
         """Whether the layer is its weights times a sum or mean, in whichever order."""

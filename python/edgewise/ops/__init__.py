@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgewise import _core
 from edgewise.ops.attention import dot_attention, gat_attention, gatv2_attention
+from edgewise.ops.cuda import use_cuda_kernels
 from edgewise.ops.named import FORMS, gsddmm, gspmm
 from edgewise.ops.segments import global_add_pool, global_max_pool, global_mean_pool, segment_reduce
 from edgewise.ops.softmax import edge_softmax
@@ -24,6 +25,7 @@ __all__ = [
     "gspmm",
     "segment_reduce",
     "set_instruction_set",
+    "use_cuda_kernels",
 ]
 globals().update(FORMS)  # copy_u_sum, u_mul_e_max, u_dot_v and the rest
 

@@ -6,15 +6,16 @@ score: pass 0 outside training. `self_loops` gives each node one loop in place o
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.ops import reference
+from edgewise.ops import cuda, reference
 from edgewise.ops.bridge import Operator, adopt, alike, dropout_key, gradient_operator, lend
-from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, edges_of, handle_of
+from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, edges_of, handle_of, looped_adjacency
 
 _KINDS = ("gat", "gatv2", "scaled_dot")  # ew_attention_kind
 
@@ -66,7 +67,7 @@ def _attend(
 ) -> Tensor:
     values, left, right, weights = alike(*operands)
     edges = edges_of(g, values.shape[0], right.shape[0])
-    if not values.is_cpu:
+    if not cuda.has_kernels(values):
         src, dst = edges.ends(values.device)
         return reference.attention(
             src, dst, kind, values, left, right, weights, factor, self_loops, dropout
@@ -89,15 +90,30 @@ class _Attention(NamedTuple):
     self_loops: bool
     dropout: float
 
-    def lent(self) -> Any:
+    def lent(self, lend: Callable[[Tensor | None], Any] = lend) -> Any:
         key = 0 if self.key is None else int(self.key)
         return *map(lend, self[:4]), key, _KINDS.index(self.kind), *self[6:]
 
 
-def _kernel(*args: Any) -> tuple[Tensor, ...]:
-    return tuple(
-        map(adopt, _core.attention_forward(handle_of(*args[:5]), _Attention(*args[5:]).lent()))
+def _on_gpu(edges: Edges, attention: _Attention, *saved: Tensor) -> tuple[Any, ...]:
+    """Forward; or given its two results and the first one's gradient, backward."""
+    call = cuda.Call(attention.values.device)
+    looped = looped_adjacency(edges) if attention.self_loops else None
+    edges = looped.edges if looped else edges
+    packed, parts = call.packed(edges), attention._replace(self_loops=False).lent(call.lend)
+    if not saved:
+        return _core.cuda_attention_forward(call.queue, packed, parts)
+    out, log_sums, grad = map(call.lend, saved)
+    return _core.cuda_attention_backward(
+        call.queue, packed, call.packed(edges.flip()), parts, out, log_sums, grad
     )
+
+
+def _kernel(*args: Any) -> tuple[Tensor, ...]:
+    attention = _Attention(*args[5:])
+    if not attention.values.is_cpu:
+        return _on_gpu(Edges(*args[:5]), attention)
+    return tuple(map(adopt, _core.attention_forward(handle_of(*args[:5]), attention.lent())))
 
 
 def _fake(*args: Any) -> tuple[Tensor, Tensor]:
@@ -121,7 +137,11 @@ def _backward(ctx: Any, grad: Tensor, _: Any) -> tuple[Any, ...]:
 
 
 def _gradients_kernel(*args: Any) -> tuple[Tensor, ...]:
-    attention, (out, log_sums, grad) = _Attention(*args[5:-3]), map(lend, args[-3:])
+    attention = _Attention(*args[5:-3])
+    if not attention.values.is_cpu:
+        *made, weights = _on_gpu(Edges(*args[:5]), attention, *args[-3:])
+        return *made, attention.values.new_empty(0) if weights is None else weights
+    out, log_sums, grad = map(lend, args[-3:])
     grads = _core.attention_backward(handle_of(*args[:5]), attention.lent(), out, log_sums, grad)
     return tuple(adopt(found, attention.values) for found in grads)
 

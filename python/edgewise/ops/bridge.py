@@ -98,7 +98,8 @@ class Operator:
     ):
         name = schema.partition("(")[0]
         _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        _library.impl(name, kernel, "CPU")
+        for device in "CPU", "CUDA":
+            _library.impl(name, kernel, device)
         self.op = getattr(torch.ops.edgewise, name).default
         self._kernel = kernel
         self._with_gradient = self.op
@@ -113,7 +114,7 @@ class Operator:
         differentiated = forward_ad._current_level >= 0
         for arg in args:
             if isinstance(arg, Tensor):
-                if type(arg) not in _PLAIN_TYPES or not arg.is_cpu:
+                if type(arg) not in _PLAIN_TYPES or not (arg.is_cpu or arg.is_cuda):
                     return self.op(*args)
                 differentiated = differentiated or arg.requires_grad
         if differentiated and torch.is_grad_enabled():

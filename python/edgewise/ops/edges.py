@@ -14,6 +14,7 @@ from torch import Tensor
 from edgewise import _core
 from edgewise.adjacency import Adjacency, hold_weakly, prepare_all_with
 from edgewise.arrays import unwrapped
+from edgewise.devices import sent
 from edgewise.graph import Graph
 from edgewise.ops.bridge import Operator, adopt, lend
 from edgewise.parts import Relation
@@ -73,7 +74,10 @@ class Edges(NamedTuple):
 
     def ends(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Each edge's source and destination, in edge-id order."""
-        edge_index = _to_coo(*self).to(device)
+        if device.type == "cpu":
+            edge_index = _to_coo(*self)
+        else:
+            edge_index = remembered(self, ("ends", device), lambda: sent(_to_coo(*self), device))
         return edge_index[0], edge_index[1]
 
     def save_in(self, ctx: Any, *tensors: Tensor | None) -> None:
@@ -153,9 +157,11 @@ def looped(edges: Edges) -> Edges | None:
     ids. None unless they are a graph's, which keeps the result."""
     if torch.compiler.is_compiling() or _find(*edges[:4]) is None:
         return None
-    return remembered(
-        edges, "looped", lambda: Adjacency(_core.adjacency_looped(handle_of(*edges)))
-    ).edges
+    return looped_adjacency(edges).edges
+
+
+def looped_adjacency(edges: Edges) -> Adjacency:
+    return remembered(edges, "looped", lambda: Adjacency(_core.adjacency_looped(handle_of(*edges))))
 
 
 def _degrees_kernel(*args: Any) -> Tensor:

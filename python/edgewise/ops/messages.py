@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.ops import pooled, reference
+from edgewise.ops import cuda, pooled, reference
 from edgewise.ops.bridge import Operator, adopt, gradient_operator, lend, needs_gradient
 from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, handle_of
 from edgewise.ops.reference import per_row
@@ -23,7 +23,7 @@ TARGETS = ("u", "e", "v")
 def spmm(edges: Edges, op: str, reduce: str, lhs: Tensor | None, rhs: Tensor | None) -> Tensor:
     """An operand that `op` does not read is None."""
     given = _first(lhs, rhs)
-    if not given.is_cpu:
+    if not cuda.has_kernels(given):
         return reference.gspmm(*edges.ends(given.device), edges.num_dst, op, reduce, lhs, rhs)
     ranked = reduce in ("max", "min") and needs_gradient(lhs, rhs)
     out: Tensor = _spmm(*edges, lhs, rhs, op, reduce, ranked)[0]
@@ -35,14 +35,15 @@ def sddmm(edges: Edges, op: str, lhs: Tensor | None, rhs: Tensor | None, targets
     given = _first(lhs, rhs)
     if edges.flipped:  # which spares building the reversed adjacency
         edges, targets = edges.flip(), "".join({"u": "v", "v": "u"}.get(t, t) for t in targets)
-    if not given.is_cpu:
+    if not cuda.has_kernels(given):
         return reference.gsddmm(*edges.ends(given.device), op, lhs, rhs, targets)
     out: Tensor = _sddmm(*edges, lhs, rhs, op, targets)
     return out
 
 
 def over_degrees(edges: Edges, values: Tensor) -> Tensor:
-    return pooled.divide(values, per_row(edges.in_degrees().clamp_(min=1), values))
+    degrees = edges.in_degrees() if values.is_cpu else cuda.degrees_beside(*edges, values.detach())
+    return pooled.divide(values, per_row(degrees.clamp_(min=1), values))
 
 
 def _first(lhs: Tensor | None, rhs: Tensor | None) -> Tensor:
@@ -64,16 +65,40 @@ def _summed_to(grad: Tensor, row_shape: tuple[int, ...]) -> Tensor:
     return grad.sum_to_size(grad.shape[0], *padded).reshape(grad.shape[0], *row_shape)
 
 
+def _multiplication(lhs: Tensor, rhs: Tensor, wanted: tuple[int, ...]) -> str:
+    """The product, already summed over the last axis if the wanted shape lacks it."""
+    sums = wanted[-1:] in ((), (1,)) and lhs.dim() > 1 and lhs.shape[-1:] == rhs.shape[1:][-1:]
+    return "dot" if sums else "mul"
+
+
 def _product(
     edges: Edges, lhs: Tensor, rhs: Tensor, targets: str, wanted: tuple[int, ...]
 ) -> Tensor:
-    """Each edge's product, already summed over the last axis if the wanted shape lacks it."""
-    sums = wanted[-1:] in ((), (1,)) and lhs.dim() > 1 and lhs.shape[-1:] == rhs.shape[1:][-1:]
-    return sddmm(edges, "dot" if sums else "mul", lhs, rhs, targets)
+    return sddmm(edges, _multiplication(lhs, rhs, wanted), lhs, rhs, targets)
+
+
+def _cuda_spmm(
+    edges: Edges, op: str, reduce: str, ranked: bool, *tensors: Tensor | None
+) -> tuple[Tensor, Tensor | None]:
+    """The tensors are those of an ew_cuda_message."""
+    call = cuda.Call(_first(*tensors[:2]).device)
+    message = OPS.index(op), *map(call.lend, tensors)
+    reduction = REDUCTIONS.index(reduce)
+    return _core.cuda_gspmm(call.queue, call.packed(edges), message, reduction, ranked)
+
+
+def _cuda_sddmm(edges: Edges, op: str, targets: str, *tensors: Tensor | None) -> Tensor:
+    call = cuda.Call(_first(*tensors[:2]).device)
+    message = OPS.index(op), *map(call.lend, tensors), None
+    left, right = map(TARGETS.index, targets)
+    return _core.cuda_gsddmm(call.queue, call.packed(edges), message, left, right)
 
 
 def _spmm_kernel(*args: Any) -> tuple[Tensor, Tensor]:
     lhs, rhs, op, reduce, ranked = args[5:]
+    if not (rhs if lhs is None else lhs).is_cpu:
+        result, ids = _cuda_spmm(Edges(*args[:5]), op, reduce, ranked, lhs, rhs, None, None)
+        return result, result.new_empty(0, dtype=torch.int32) if ids is None else ids
     out, winners = _core.gspmm(
         handle_of(*args[:5]), OPS.index(op), REDUCTIONS.index(reduce), lend(lhs), lend(rhs), ranked
     )
@@ -83,7 +108,7 @@ def _spmm_kernel(*args: Any) -> tuple[Tensor, Tensor]:
 def _spmm_fake(*args: Any) -> tuple[Tensor, Tensor]:
     lhs, rhs, op, _, ranked = args[5:]
     out = _result(Edges(*args[:5]).num_dst, op, lhs, rhs)
-    return out, args[1].new_empty(out.shape if ranked else 0)
+    return out, out.new_empty(out.shape if ranked else 0, dtype=torch.int32)
 
 
 def _remember(ctx: Any, op: str, lhs: Tensor | None, rhs: Tensor | None) -> None:
@@ -150,8 +175,28 @@ def _gradient_of(
     return -result / operands[1].square() if op == "div" and side == 1 else result
 
 
+def _cuda_winner_gradients(edges: Edges, *args: Any) -> tuple[Tensor, ...]:
+    """Those of a sum that leaves out all but the winners, so each one gathers and none scatters."""
+    lhs, rhs, winners, grad, op, of_lhs, of_rhs = args
+    scales, grad = op in ("mul", "div"), grad.contiguous()
+    grads = [grad.new_empty(0), grad.new_empty(0)]
+    if of_lhs:
+        scaled, factor = (op, rhs) if scales else ("copy_lhs", None)
+        sums, _ = _cuda_spmm(edges.flip(), scaled, "sum", False, grad, factor, winners, None)
+        grads[0] = _summed_to(sums, lhs.shape[1:])
+    if of_rhs:
+        shape = rhs.shape[1:]
+        scaled, factor = (_multiplication(grad, lhs, shape), lhs) if scales else ("copy_lhs", None)
+        result = _summed_to(_cuda_sddmm(edges, scaled, "vu", grad, factor, winners), shape)
+        result = torch.where(result == 0, 0, result / rhs.square()) if op == "div" else result
+        grads[1] = -result if op in ("sub", "div") else result
+    return tuple(grads)
+
+
 def _winner_kernel(*args: Any) -> tuple[Tensor, ...]:
     *tensors, op, of_lhs, of_rhs = args[5:]
+    if not tensors[3].is_cpu:
+        return _cuda_winner_gradients(Edges(*args[:5]), *args[5:])
     lhs, rhs, winners, grad = map(lend, tensors)
     grads = _core.winner_gradients(
         handle_of(*args[:5]), OPS.index(op), lhs, rhs, winners, grad, of_lhs, of_rhs
@@ -166,6 +211,8 @@ def _winner_fake(*args: Any) -> tuple[Tensor, ...]:
 
 def _sddmm_kernel(*args: Any) -> Tensor:
     lhs, rhs, op, targets = args[5:]
+    if not (rhs if lhs is None else lhs).is_cpu:
+        return _cuda_sddmm(Edges(*args[:5]), op, targets, lhs, rhs, None)
     left, right = TARGETS.index(targets[0]), TARGETS.index(targets[1])
     return adopt(
         _core.gsddmm(handle_of(*args[:5]), OPS.index(op), lend(lhs), left, lend(rhs), right)
@@ -211,4 +258,12 @@ _sddmm = Operator(
     lambda *args: _result(args[1].shape[0], args[7], args[5], args[6]),
     _sddmm_setup,
     _sddmm_backward,
+)
+# On a GPU, the reduction of `table[rows[u]]`, with no gradient. The rows are not checked.
+reduce_table_rows = Operator(
+    f"reduce_table_rows({SCHEMA}, Tensor table, Tensor rows, str reduce) -> Tensor",
+    lambda *args: _cuda_spmm(
+        Edges(*args[:5]), "copy_lhs", args[7], False, args[5], None, None, args[6]
+    )[0],
+    lambda *args: _result(Edges(*args[:5]).num_dst, "copy_lhs", args[5], None),
 )

@@ -48,7 +48,10 @@ def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
                 raise ValueError(
                     f"expected a row for each of {nodes.num_nodes} nodes, not {len(x)}"
                 )
-            return gspmm(_runs(nodes.ptr.cpu(), x.shape[0]), "copy_rhs", reduce, None, x)
+            ptr = nodes.ptr
+            if not ptr.is_cpu:
+                ptr = torch.as_tensor(vars(nodes).get("_ptr_on_host", ptr), device="cpu")
+            return gspmm(_runs(ptr, x.shape[0]), "copy_rhs", reduce, None, x)
         batch = nodes.batch if "batch" in nodes else None
     if batch is None:
         return segment_reduce(torch.tensor([x.shape[0]]), x, reduce)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.ops import reference
+from edgewise.ops import cuda, reference
 from edgewise.ops.bridge import Operator, adopt, alike, gradient_operator, lend, number_of
 from edgewise.ops.edges import NO_GRADIENTS, SCHEMA, Edges, edges_of, handle_of
 
@@ -24,13 +24,20 @@ def edge_softmax(
         edges = edges.subset(eids)
     if number_of(norm_by, ("dst", "src"), "norm_by"):
         edges = edges.flip()
-    if not logits.is_cpu:
+    if not cuda.has_kernels(logits):
         return reference.edge_softmax(edges.ends(logits.device)[1], edges.num_dst, logits)
     out: Tensor = _softmax(*edges, logits)
     return out
 
 
 def _kernel(*args: Any) -> Tensor:
+    """Of the scores; or of the softmax and its gradient."""
+    if not args[5].is_cpu:
+        call, probabilities = cuda.Call(args[5].device), args[5] if args[6:] else None
+        packed = call.packed(Edges(*args[:5]))
+        return _core.cuda_edge_softmax(
+            call.queue, packed, *map(call.lend, (args[-1], probabilities))
+        )
     return adopt(_core.edge_softmax(handle_of(*args[:5]), *map(lend, args[5:])))
 
 

@@ -11,6 +11,7 @@ from edgewise import _core
 from edgewise.arrays import is_tensor, to_array, to_numpy, to_tensor
 from edgewise.columns import Column, Kind
 from edgewise.conversions.roles import Owner, Roles
+from edgewise.devices import Move
 from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, Path
 from edgewise.ids import Ids
@@ -21,7 +22,6 @@ from edgewise.sets.selection import choose, choose_one, is_single
 from edgewise.sets.union import Union
 
 if TYPE_CHECKING:
-    import torch
     from torch import Tensor
 
     from edgewise._core import Array
@@ -217,15 +217,11 @@ class Batch(Graph):
 
     __copy__ = copy
 
-    def to(self, device: torch.device | str, non_blocking: bool = False) -> Batch:
-        """The batch with all its tensors on that device."""
-        graph = super().to(device, non_blocking)
-        if graph is self:
-            return self
-        moved = self._with_parts_of(graph)
-        for name, value in vars(self).items():
-            if is_tensor(value):
-                vars(moved)[name] = value.to(device, non_blocking=non_blocking)
+    def moved(self, move: Move) -> Batch:
+        moved = self._with_parts_of(super().moved(move))
+        vars(moved).update({n: move.tensor(v) for n, v in vars(self).items() if is_tensor(v)})
+        for nodes, ptr in zip(moved.node_sets.values(), to_numpy(self._bounds), strict=False):
+            nodes.attach(_ptr_on_host=ptr)  # so that pooling need not wait to read it back
         return moved
 
     def save(self, path: Path) -> None:
@@ -250,7 +246,7 @@ def _restore(raw: dict[str, Column], name: str, pieces: list[Tensor], join: Any)
     """Replaces a column that C made by the same values as PyTorch has them."""
     made = raw[name]
     if made.kind == Kind.NODE_INDEX:
-        raw[name] = made.to(pieces[0].device, False)
+        raw[name] = Move(pieces[0].device).column(name, made)
     else:
         raw[name] = made.holding(join(pieces).reshape(made.shape))
 

@@ -100,6 +100,7 @@ class NodeTask:
             shuffle=shuffle,
             seed=self._settings.seed,
             distributed=True,
+            device=self._settings.device,
         )
 
     def _validation_loader(self) -> NeighborLoader:
@@ -146,12 +147,12 @@ class NodeTask:
         self, forward: Forward, batches: NeighborLoader | _Whole, sums: Counter[str]
     ) -> Iterator[Tensor]:
         for batch in batches:
-            out = forward(batch.to(self._settings.device))[self._type]
+            out = forward(batch)[self._type]
             if isinstance(batches, _Whole):
                 nodes, out, count = batches.nodes, out[batches.nodes], batches.global_batch_size
             else:
                 seeds = batch.node_set(self._type)
-                nodes, count = seeds.n_id[: len(out)], seeds.global_batch_size
+                nodes, count = seeds.n_id[: len(out)].cpu(), seeds.global_batch_size
             yield self._add(sums, out, nodes) / count
 
     def _add(self, sums: Counter[str], out: Tensor, nodes: Any) -> Tensor:

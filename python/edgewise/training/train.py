@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,16 @@ from edgewise.training.team import Team, find_device
 from edgewise.training.vectors import table_of
 
 
+@contextlib.contextmanager
+def _explaining_a_full_device() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        remedy = "lower --batch-size, --fanouts or --hidden, or use --model sage"
+        raise MemoryError(f"the device is out of memory: {remedy}") from error
+
+
+@_explaining_a_full_device()
 def train(
     store: Path, folder: Path, settings: Settings, display: Display, team: Team, **remote: Any
 ) -> None:

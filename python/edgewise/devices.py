@@ -1,0 +1,83 @@
+"""Moving tensors to a GPU without waiting for it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from edgewise.columns import Column, Kind
+from edgewise.lazy import LazyColumn
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+STREAMED = {"cuda"}  # the kinds of device that have streams and pinned memory
+
+
+def pinned(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    """PyTorch reuses this memory only once the copies that read it are done."""
+    import torch
+
+    return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """The tensor on that device. From ordinary memory, a copy would wait for all queued work."""
+    import torch
+
+    is_plain = tensor.is_cpu and not tensor.requires_grad and not torch.compiler.is_compiling()
+    if not is_plain or device.type not in STREAMED:
+        return tensor.to(device)
+    return pinned(tensor.shape, tensor.dtype).copy_(tensor).to(device, non_blocking=True)
+
+
+def current_stream(device: torch.device) -> Any:
+    import torch
+
+    return torch.get_device_module(device).current_stream(device)
+
+
+class Queued:
+    """Tensors whose making has been queued on the current stream, and that any stream may use."""
+
+    def __init__(self, device: torch.device, tensors: list[Tensor]):
+        stream = current_stream(device)
+        self._tensors, self._streams, self._made = tensors, {stream}, stream.record_event()
+
+    def on(self, stream: Any) -> list[Tensor]:
+        if stream not in self._streams:
+            stream.wait_event(self._made)
+            for tensor in self._tensors:
+                tensor.record_stream(stream)
+            self._streams.add(stream)
+        return self._tensors
+
+
+class MovedColumn(LazyColumn):
+    """One that goes to a device when it is first read."""
+
+    @property
+    def in_host_memory(self) -> bool:
+        return self._make is None and super().in_host_memory
+
+
+class Move:
+    """What `to(device)` does with each piece of a graph."""
+
+    def __init__(self, device: torch.device | str, non_blocking: bool = False):
+        import torch
+
+        self.device, self._non_blocking = torch.device(device), non_blocking
+
+    def tensor(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.device, non_blocking=self._non_blocking)
+
+    def column(self, name: str, column: Column) -> Column:
+        if column.kind == Kind.TEXT:
+            return column
+        if name == "edge_index" and self.device.type != "cpu":  # which the layers do not read
+            return MovedColumn(lambda: sent(column.read(), self.device), column.shape, column)
+        return Column(self.tensor(column.read()), column.kind, column.strings)
+
+    def columns(self, raw: dict[str, Column]) -> dict[str, Column]:
+        return {name: self.column(name, column) for name, column in raw.items()}
