@@ -125,6 +125,12 @@ EW_CHECKED ew_status ew_adjacency_degrees(ew_adjacency *adjacency, bool outgoing
 EW_CHECKED ew_status ew_adjacency_count_loops(ew_adjacency *adjacency, ew_array *loops,
                                               ew_error *error);
 
+/* A new adjacency without the old loops if `drop`, and with a loop for each node if `add`. The
+ * edges that stay keep their order of ids, and new loops follow them in the order of nodes.
+ * O(size). */
+EW_CHECKED ew_status ew_adjacency_change_loops(ew_adjacency *adjacency, bool drop, bool add,
+                                               ew_adjacency **changed, ew_error *error);
+
 /* ---- Node ids ---- */
 
 /* The users' ids of one node type, both ways. A zeroed struct means that ids are indices.

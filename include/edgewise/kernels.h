@@ -138,6 +138,13 @@ EW_CHECKED ew_status ew_linear_backward(const ew_array *grad_out, const ew_array
 /* Releases all three arrays. */
 EW_API void ew_linear_gradients_release(ew_linear_gradients *gradients);
 
+/* Keeps each row's highest scores while float32 `scores` arrive a block of columns at a time, in
+ * order. `best` and its int64 `columns` have a row of places for each, in no useful order, and are
+ * changed in place. Start `best` at minus infinity. Of equal scores the earlier column is kept,
+ * and a NaN never is. O(scores), plus a logarithm of the places for each score that enters. */
+EW_CHECKED ew_status ew_keep_best(const ew_array *scores, int64_t first_column,
+                                  const ew_array *best, const ew_array *columns, ew_error *error);
+
 #ifdef __cplusplus
 }
 #endif

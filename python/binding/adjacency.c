@@ -83,6 +83,17 @@ static PyObject *adjacency_looped(PyObject *module, PyObject *capsule) {
     return derive(capsule, ewi_adjacency_looped);
 }
 
+static PyObject *adjacency_change_loops(PyObject *module, PyObject *args) {
+    (void)module;
+    ew_adjacency *adjacency;
+    int drop, add;
+    EWI_SCOPED(ewi_adjacency_release_at) ew_adjacency *changed = NULL;
+    if (!PyArg_ParseTuple(args, "O&pp", ewpy_to_adjacency, &adjacency, &drop, &add) ||
+        !EWPY_RUN(ew_adjacency_change_loops(adjacency, drop, add, &changed, &error)))
+        return NULL;
+    return ewpy_from_adjacency(changed);
+}
+
 static PyObject *adjacency_to_coo(PyObject *module, PyObject *capsule) {
     (void)module;
     ew_adjacency *adjacency;
@@ -121,6 +132,7 @@ PyMethodDef ewpy_adjacency_functions[] = {
     {"adjacency_check", adjacency_check, METH_O, NULL},
     {"adjacency_reversed", adjacency_reversed, METH_O, NULL},
     {"adjacency_looped", adjacency_looped, METH_O, NULL},
+    {"adjacency_change_loops", adjacency_change_loops, METH_VARARGS, NULL},
     {"adjacency_to_coo", adjacency_to_coo, METH_O, NULL},
     {"adjacency_count_loops", adjacency_count_loops, METH_O, NULL},
     {"adjacency_degrees", adjacency_degrees, METH_VARARGS, NULL},

@@ -186,7 +186,21 @@ static PyObject *linear_backward(PyObject *module, PyObject *args) {
                          ewpy_from_array(&gradients.bias), ewpy_from_array(&gradients.inputs));
 }
 
+static PyObject *keep_best(PyObject *module, PyObject *args) {
+    (void)module;
+    long long first_column;
+    EWI_SCOPED_ARRAY(scores);
+    EWI_SCOPED_ARRAY(best);
+    EWI_SCOPED_ARRAY(columns);
+    if (!PyArg_ParseTuple(args, "O&LO&O&", ewpy_to_array, &scores, &first_column, ewpy_to_array,
+                          &best, ewpy_to_array, &columns) ||
+        !EWPY_RUN(ew_keep_best(&scores, first_column, &best, &columns, &error)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 PyMethodDef ewpy_kernel_functions[] = {
+    {"keep_best", keep_best, METH_VARARGS, NULL},
     {"get_instruction_set", get_instruction_set, METH_NOARGS, NULL},
     {"set_instruction_set", set_instruction_set, METH_VARARGS, NULL},
     {"gspmm", gspmm, METH_VARARGS, NULL},

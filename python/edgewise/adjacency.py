@@ -81,6 +81,14 @@ class Adjacency:
     def reversed(self) -> Adjacency:
         return Adjacency(_core.adjacency_reversed(self.handle))
 
+    def by_position(self) -> Adjacency:
+        """The same edges, with their places in the CSC as ids."""
+        self.check()
+        return Adjacency.from_csc(self.offsets, self.indices, None, self.num_src)
+
+    def change_loops(self, drop: bool = False, add: bool = False) -> Adjacency:
+        return Adjacency(_core.adjacency_change_loops(self.handle, drop, add))
+
     def to_coo(self) -> Array:
         return _core.adjacency_to_coo(self.handle)
 

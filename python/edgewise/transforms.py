@@ -15,11 +15,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from edgewise.adjacency import Adjacency
 from edgewise.arrays import to_numpy, to_tensor
 from edgewise.columns import Kind
 from edgewise.conversions.pyg import from_pyg, to_pyg
-from edgewise.derived.edge_subsets import rebuilt, with_edges
+from edgewise.derived.edge_subsets import columns_at, rebuilt, with_edges
 from edgewise.graph import Graph
+from edgewise.ops import pooled
 from edgewise.ops.reference import per_row
 from edgewise.parts import Relation
 from edgewise.sets.batch import Batch
@@ -84,13 +86,13 @@ class ToUndirected(Transform):
 
 
 class _EdgeTransform(Transform):
-    def change(self, relation: Relation, src: NDArray[Any], dst: NDArray[Any]) -> Relation:
+    def change(self, relation: Relation) -> Relation:
         raise NotImplementedError
 
     def forward(self, graph: Graph) -> Graph:
         twin = graph.copy()
         for key, relation in twin.relations.items():
-            twin.relations[key] = self.change(relation, *_ends(relation))
+            twin.relations[key] = self.change(relation)
         return twin
 
 
@@ -102,27 +104,30 @@ class AddSelfLoops(_EdgeTransform):
     attr: str = "edge_weight"
     fill_value: float | Tensor = 1.0
 
-    def change(self, relation: Relation, src: NDArray[Any], dst: NDArray[Any]) -> Relation:
+    def change(self, relation: Relation) -> Relation:
         if relation.edge_type[0] != relation.edge_type[2]:
             return relation
-        nodes, columns = np.arange(relation.adjacency.num_dst), {}
+        count, columns = relation.adjacency.num_dst, {}
         for name, column in relation.data.raw.items():
             values = to_tensor(column.values)
             fill = self.fill_value if name == self.attr else _MISSING.get(Kind(column.kind), -1)
             loops = torch.as_tensor(fill, dtype=values.dtype, device=values.device)
-            joined = torch.cat([values, loops.expand(len(nodes), *values.shape[1:])])
+            joined = torch.cat([values, loops.expand(count, *values.shape[1:])])
             columns[name] = column.holding(joined)
-        return rebuilt(relation, np.append(src, nodes), np.append(dst, nodes), columns)
+        return rebuilt(relation, relation.adjacency.change_loops(add=True), columns)
 
 
 @dataclass
 class RemoveSelfLoops(_EdgeTransform):
     """In each relation within one node type."""
 
-    def change(self, relation: Relation, src: NDArray[Any], dst: NDArray[Any]) -> Relation:
+    def change(self, relation: Relation) -> Relation:
         if relation.edge_type[0] != relation.edge_type[2]:
             return relation
-        return with_edges(relation, src, dst, np.flatnonzero(src != dst))
+        columns = {}
+        if relation.data.raw:
+            columns = columns_at(relation, np.flatnonzero(np.not_equal(*_ends(relation))))
+        return rebuilt(relation, relation.adjacency.change_loops(drop=True), columns)
 
 
 @dataclass
@@ -136,12 +141,23 @@ class Coalesce(_EdgeTransform):
         if self.reduce not in _REDUCTIONS:
             raise ValueError(f"reduce must be one of {list(_REDUCTIONS)}, not {self.reduce!r}")
 
-    def change(self, relation: Relation, src: NDArray[Any], dst: NDArray[Any]) -> Relation:
-        _, firsts, groups = np.unique(src << 32 | dst, return_index=True, return_inverse=True)
-        merged = with_edges(relation, src, dst, firsts)
+    def change(self, relation: Relation) -> Relation:
+        old = relation.adjacency
+        by_source = old.by_position().reversed()  # which sorts each row by destination
+        dst, src = to_numpy(by_source.by_position().to_coo())
+        leads = np.ones(len(src), bool)
+        leads[1:] = (src[1:] != src[:-1]) | (dst[1:] != dst[:-1])
+        ends = (src, dst) if leads.all() else (src[leads], dst[leads])
+        adjacency = Adjacency.from_coo(*ends, old.num_src, old.num_dst)
+        if not relation.data.raw:
+            return rebuilt(relation, adjacency, {})
+        ids = to_numpy(by_source.edge_ids)
+        ids = (ids if old.edge_ids is None else to_numpy(old.edge_ids)[ids]).astype(np.int64)
+        merged, groups = rebuilt(relation, adjacency, columns_at(relation, ids[leads])), ids.copy()
+        groups[ids] = leads.cumsum() - 1
         for name, column in relation.data.raw.items():
-            if column.kind == Kind.NUMBERS and len(firsts) < len(src):
-                values = _reduce(column.read(), to_tensor(groups), len(firsts), self.reduce)
+            if column.kind == Kind.NUMBERS and adjacency.num_edges < old.num_edges:
+                values = _reduce(column.read(), to_tensor(groups), adjacency.num_edges, self.reduce)
                 merged.data.raw[name] = column.holding(values)
         return merged
 
@@ -181,8 +197,9 @@ def _normalized(values: Tensor, ptr: Tensor | None) -> Tensor:
         graphs = torch.repeat_interleave(ptr.diff()).to(rows.device)
         least = _reduce(rows.flatten(1).amin(1), graphs, len(ptr) - 1, "min")[graphs]
         least = per_row(least, rows)
-    rows = rows - least
-    return (rows / rows.sum(-1, keepdim=True).clamp(min=1)).view_as(values)
+    rows = pooled.subtract(rows, least)
+    sums = rows.sum(-1, keepdim=True).clamp(min=1)
+    return (rows / sums if rows.requires_grad else rows.div_(sums)).view_as(values)
 
 
 def _reduce(values: Tensor, groups: Tensor, count: int, how: str) -> Tensor:

@@ -163,20 +163,20 @@ int64_t ewi_row_at(const ew_csc *csc, int64_t position) {
 typedef struct {
     const ew_csc *csc;
     ew_array *edge_index;
+    uint64_t *pairs; /* by edge id: the destination, above the source */
 } coo_job;
 
-EWI_INLINE void write_coo(const coo_job *job, int64_t begin, int64_t end, bool wide,
-                          bool in_order) {
+EWI_INLINE void write_coo(const coo_job *job, int64_t begin, int64_t end, bool wide) {
     const ew_csc csc = *job->csc;
     const int64_t *offsets = csc.offsets.data;
     const int32_t *indices = csc.indices.data;
     void *out = job->edge_index->data;
     for (int64_t at = begin; at < end; at++)
-        ewi_set_index(out, wide, in_order ? at : ewi_edge_at(&csc, at), indices[at]);
+        ewi_set_index(out, wide, at, indices[at]);
     for (int64_t row = ewi_row_at(&csc, begin), at = begin; at < end; row++) {
         int64_t row_end = ewi_min(offsets[row + 1], end);
         enum { RUN = 8 };
-        if (in_order && row_end + RUN <= end) {
+        if (row_end + RUN <= end) {
             /* Short rows take one unbranched store; the next rows overwrite the excess. */
             for (; at < row_end; at += RUN)
                 for (int lane = 0; lane < RUN; lane++)
@@ -184,20 +184,47 @@ EWI_INLINE void write_coo(const coo_job *job, int64_t begin, int64_t end, bool w
             at = row_end;
         }
         for (; at < row_end; at++)
-            ewi_set_index(out, wide, csc.num_edges + (in_order ? at : ewi_edge_at(&csc, at)), row);
+            ewi_set_index(out, wide, csc.num_edges + at, row);
     }
 }
 
 static void write_coo_range(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const coo_job *job = context;
-    bool wide = job->edge_index->dtype == EW_INT64;
-    if (ewi_present(&job->csc->edge_ids))
-        write_coo(job, begin, end, wide, false);
-    else if (wide)
-        write_coo(job, begin, end, true, true);
+    if (job->edge_index->dtype == EW_INT64)
+        write_coo(job, begin, end, true);
     else
-        write_coo(job, begin, end, false, true);
+        write_coo(job, begin, end, false);
+}
+
+/* Both ends go in one word, so that an edge misses the cache once. */
+static void scatter_pairs(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    enum { AHEAD = 32 };
+    const coo_job *job = context;
+    const ew_csc csc = *job->csc;
+    const int64_t *offsets = csc.offsets.data;
+    const uint32_t *indices = csc.indices.data;
+    uint64_t *pairs = job->pairs;
+    for (int64_t row = ewi_row_at(&csc, begin), at = begin; at < end; row++) {
+        for (int64_t row_end = ewi_min(offsets[row + 1], end); at < row_end; at++) {
+            __builtin_prefetch(pairs + ewi_edge_at(&csc, ewi_min(at + AHEAD, end - 1)), 1);
+            pairs[ewi_edge_at(&csc, at)] = (uint64_t)row << 32 | indices[at];
+        }
+    }
+}
+
+static void split_pairs(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const coo_job job = *(coo_job *)context;
+    void *out = job.edge_index->data;
+    int64_t edges = job.csc->num_edges;
+    bool wide = job.edge_index->dtype == EW_INT64;
+    for (int64_t id = begin; id < end; id++) {
+        uint64_t pair = job.pairs[id];
+        ewi_set_index(out, wide, id, (uint32_t)pair);
+        ewi_set_index(out, wide, edges + id, (int64_t)(pair >> 32));
+    }
 }
 
 ew_status ew_adjacency_to_coo(ew_adjacency *adjacency, ew_dtype dtype, ew_array *edge_index,
@@ -206,9 +233,16 @@ ew_status ew_adjacency_to_coo(ew_adjacency *adjacency, ew_dtype dtype, ew_array 
         return EWI_FAIL(error, EW_INVALID, "indices are int32 or int64, not %s",
                         ew_dtype_name(dtype));
     coo_job job = {&adjacency->csc, edge_index};
+    int64_t edges = job.csc->num_edges;
+    int threads = ew_get_num_threads();
+    bool in_order = !ewi_present(&job.csc->edge_ids);
+    EWI_SCOPED_ARRAY(pairs);
     EWI_TRY(ew_adjacency_check(adjacency, true, error));
-    EWI_TRY(ew_array_create(dtype, 2, (int64_t[]){2, job.csc->num_edges}, edge_index, error));
-    ewi_parallel_for(ew_get_num_threads(), job.csc->num_edges, EDGE_GRAIN, write_coo_range, &job);
+    if (!in_order && dtype == EW_INT32) EWI_TRY(ewi_vector_create(EW_INT64, edges, &pairs, error));
+    EWI_TRY(ew_array_create(dtype, 2, (int64_t[]){2, edges}, edge_index, error));
+    job.pairs = dtype == EW_INT32 ? pairs.data : edge_index->data; /* a wide row can hold them */
+    ewi_parallel_for(threads, edges, EDGE_GRAIN, in_order ? write_coo_range : scatter_pairs, &job);
+    if (!in_order) ewi_parallel_for(threads, edges, EDGE_GRAIN, split_pairs, &job);
     return EW_OK;
 }
 

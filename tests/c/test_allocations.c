@@ -84,6 +84,9 @@ static ew_status finding(const world *given, int variant, ew_error *error) {
     EWI_TRY(ew_parse_records("1\ta\n2\tb\n", 8, &format, &records, error));
     EWI_TRY(ew_dictionary_from_text(&records.texts, &ids, error));
     EWI_TRY(ew_dictionary_find_numbers(&ids, 2, &given->nodes, &nodes, error));
+    ew_adjacency *looped;
+    EWI_TRY(ew_adjacency_change_loops(given->edges, true, true, &looped, error));
+    ew_adjacency_release(looped);
     return ew_find_edges(given->edges, &given->nodes, &given->nodes, &edges, error);
 }
 

@@ -32,6 +32,26 @@ static void rows_hold_their_edges_in_id_order(void **state) {
     }
 }
 
+static void loops_are_dropped_and_added(void **state) {
+    (void)state;
+    enum { NODES = 9, EDGES = 500 };
+    RANDOM_EDGES(edges, NODES, NODES, EDGES);
+    for (int variant = 0; variant < 4; variant++) {
+        bool drop = variant & 1, add = variant & 2;
+        int64_t src[EDGES + NODES], dst[EDGES + NODES], count = 0;
+        for (int64_t edge = 0; edge < EDGES + (add ? NODES : 0); edge++) {
+            src[count] = edge < EDGES ? edges.src[edge] : edge - EDGES;
+            dst[count] = edge < EDGES ? edges.dst[edge] : edge - EDGES;
+            count += edge >= EDGES || !drop || src[count] != dst[count];
+        }
+        ew_adjacency *changed;
+        SUCCEEDS(ew_adjacency_change_loops(edges.adjacency, drop, add, &changed, &error));
+        assert_int_equal(ew_adjacency_csc(changed)->num_edges, count);
+        assert_holds(changed, src, dst);
+        ew_adjacency_release(changed);
+    }
+}
+
 static void a_bad_edge_is_named(void **state) {
     (void)state;
     ew_array src = {(int32_t[]){0, 1, -2}, NULL, EW_INT32, 1, {3}}, dst = src;
@@ -71,6 +91,7 @@ static void a_foreign_csc_is_checked(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_hold_their_edges_in_id_order),
+        cmocka_unit_test(loops_are_dropped_and_added),
         cmocka_unit_test(a_bad_edge_is_named),
         cmocka_unit_test(a_foreign_csc_is_checked),
     };

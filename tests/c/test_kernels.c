@@ -124,10 +124,25 @@ static void the_fused_layer_equals_plain_loops(void **state) {
     assert_layer(67, 150, 150, 128);
 }
 
+static void the_best_scores_outlast_later_blocks(void **state) {
+    (void)state;
+    enum { WIDTH = 70, PLACES = 3 };
+    float scores[WIDTH] = {[5] = 2, [40] = 9, [69] = 3}, best[] = {-INFINITY, -INFINITY, -INFINITY};
+    int64_t columns[PLACES] = {0};
+    ew_array row = {scores, NULL, EW_FLOAT32, 2, {1, WIDTH}};
+    ew_array kept = {best, NULL, EW_FLOAT32, 2, {1, PLACES}};
+    ew_array places = {columns, NULL, EW_INT64, 2, {1, PLACES}};
+    SUCCEEDS(ew_keep_best(&row, 0, &kept, &places, &error));
+    SUCCEEDS(ew_keep_best(&row, WIDTH, &kept, &places, &error));
+    assert_true(best[0] + best[1] + best[2] == 9 + 9 + 3);
+    assert_int_equal(columns[0] + columns[1] + columns[2], 40 + (WIDTH + 40) + 69);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spmm_equals_plain_loops),
         cmocka_unit_test(visiting_rows_by_community_changes_no_result),
+        cmocka_unit_test(the_best_scores_outlast_later_blocks),
         cmocka_unit_test(the_fused_layer_equals_plain_loops),
     };
     return ON_EACH_INSTRUCTION_SET(tests);

@@ -118,6 +118,26 @@ def test_so_is_a_fault_in_data_with_the_same_keys(change, message):
         ew.Batch.from_data_list([molecule(rng, 4), molecule(rng, 4).update(change)])
 
 
+def test_odd_items_in_a_long_run_take_the_long_way():
+    items = molecules(100)
+    items[37].edge_index = items[37].edge_index.int()
+    items[71].pos = items[71].pos.numpy()
+    assert_same_graph(ew.Batch.from_data_list(items), ew.Batch.from_data_list(molecules(100)))
+    items[90].edge_index = torch.tensor([[0], [999]])
+    with pytest.raises(IndexError, match="graph 90: "):
+        ew.GraphSet(items)
+
+
+def test_a_stream_may_reuse_one_object():
+    def stream(data):
+        for count in range(2, 30):
+            data.x = torch.full((count, 1), count)
+            yield data
+
+    graphs = ew.GraphSet(stream(Data(edge_index=torch.tensor([[0], [1]]))))
+    assert [graph.x.sum() for graph in graphs] == [count**2 for count in range(2, 30)]
+
+
 def test_strided_and_differentiable_attributes_of_data():
     rng = np.random.default_rng(0)
     items = [molecule(rng, 3) for _ in range(3)]

@@ -1,5 +1,6 @@
 """`edgewise train`: what it learns from, what it keeps and what it refuses."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from safetensors.torch import load_file
 import edgewise as ew
 from edgewise.progress import display
 from edgewise.training import blocks, fitting, node_task, runs
+from edgewise.training.adam import Adam
 from edgewise.training.features import Features, Scaling
 from edgewise.training.models import Network
 from edgewise.training.settings import Settings
@@ -264,7 +266,9 @@ def test_files_that_arrive_during_training_lose_neither_themselves_nor_the_run(s
     assert runs.load_run(Path(spare)).settings.epochs == 1
 
 
-@pytest.mark.parametrize("moment", ["torch.optim.Adam.step", "os.fsync", "pathlib.Path.replace"])
+@pytest.mark.parametrize(
+    "moment", ["edgewise.training.adam.Adam.step", "os.fsync", "pathlib.Path.replace"]
+)
 def test_ctrl_c_leaves_the_old_run_whole(store, monkeypatch, moment):
     run = train(store, Path("run"))
     before = contents_of(Path())
@@ -275,6 +279,24 @@ def test_ctrl_c_leaves_the_old_run_whole(store, monkeypatch, moment):
     monkeypatch.setattr(moment, interrupt)
     assert command("train", store, run, "--epochs", 1) == 130
     assert contents_of(Path()) == before
+
+
+def test_the_optimizer_takes_the_steps_of_pytorchs():
+    nets = [torch.nn.Sequential(torch.nn.Embedding(9, 4, sparse=True), torch.nn.Linear(4, 2))]
+    nets.append(copy.deepcopy(nets[0]))
+    (table, layer), (their_table, their_layer) = nets
+    optimizers = [
+        Adam(layer.parameters(), table.parameters(), 0.1, 0.01),
+        torch.optim.Adam(their_layer.parameters(), 0.1, weight_decay=0.01),
+        torch.optim.SparseAdam(their_table.parameters(), 0.1),
+    ]
+    for rows in torch.randint(9, (4, 3)):
+        for net in nets:
+            net.zero_grad()
+            net(rows).square().sum().backward()
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(*(net.state_dict() for net in nets))
 
 
 def test_help_does_not_load_pytorch():

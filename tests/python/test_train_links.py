@@ -74,6 +74,21 @@ def pyg_scores(run, seen):
     return pd.DataFrame(scores, NODES["user"].id, NODES["film"].id)
 
 
+@pytest.mark.parametrize("k", [1, 7, 500])
+def test_the_best_candidates_are_those_of_a_full_sort(monkeypatch, k):
+    monkeypatch.setattr(blocks, "BLOCK_ELEMENTS", 4 * 30 * 70)
+    links = torch.stack([torch.randint(30, (900,)), torch.randint(300, (900,))])
+    graph = ew.Graph({RATES: links}, {"user": 30, "film": 300})
+    vectors = (torch.randint(-3, 4, shape).float() for shape in ((30, 3), (300, 3), (300,)))
+    scorer = Scorer(*vectors, torch.ones(30, dtype=torch.bool))
+    best = Candidates(graph[RATES]).best(scorer, slice(0, 30), k)
+    scores = scorer.sources @ scorer.destinations.T + scorer.priors
+    scores[tuple(links)] = -torch.inf
+    scores, dst = (part[:, :k] for part in scores.sort(descending=True, stable=True))
+    assert torch.equal(best.dst, dst[scores.isfinite()])
+    assert torch.equal(best.score, scores[scores.isfinite()])
+
+
 def test_measures_and_new_links_equal_those_of_pygs_model(monkeypatch, capsys):
     monkeypatch.setattr(blocks, "BLOCK_ELEMENTS", 1000)
     table = ratings()

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch_geometric.transforms as T
+from torch_geometric.data import Data
 
 import edgewise as ew
 from edgewise import transforms
@@ -28,6 +29,13 @@ def test_results_are_pygs(ours, theirs):
         result = ours(data)
         for name in ("x", "edge_index", "edge_attr"):
             torch.testing.assert_close(result[name], theirs(data.clone())[name])
+
+
+@pytest.mark.parametrize("name", ["AddSelfLoops", "RemoveSelfLoops", "RemoveDuplicatedEdges"])
+def test_many_loops_and_repeats_with_no_columns(name):
+    data = Data(edge_index=torch.randint(12, (2, 1000)), num_nodes=13)
+    result = getattr(transforms, name)()(ew.from_pyg(data))
+    assert torch.equal(result.edge_index, getattr(T, name)()(data).edge_index)
 
 
 def test_undirected_edges_are_pygs_once_coalesced():

@@ -1,5 +1,7 @@
 """The `edgewise` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import re
 import sys
 from typing import Any
@@ -27,6 +29,9 @@ _UsageError: Any = typer.BadParameter.__base__
 
 
 def main() -> None:
+    # Otherwise a third of PyTorch's import, and more at exit, goes on looking for garbage in it.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "edgewise", standalone_mode=False) or 0)
     except _UsageError as error:

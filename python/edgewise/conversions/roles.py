@@ -21,7 +21,7 @@ class Role(enum.StrEnum):
 Roles: TypeAlias = Mapping[Any, str | None]
 Owner: TypeAlias = str | EdgeType | None
 
-_NOTES = "_edgewise_notes"
+NOTES = "_edgewise_notes"
 _STRUCTURE = ("edge_index", "num_nodes", "num_edges")
 _STANDARD_NAMES = {
     Role.NODE: "x y z pos normal feat batch node_type n_id node_id node_norm "
@@ -46,13 +46,13 @@ class Note(NamedTuple):
 def notes_in(store: Any) -> dict[str, Note]:
     """By attribute. PyG copies and pickles a private name with its store, and shows it nowhere."""
     return {
-        name: Note(Role(role), *rest) for name, (role, *rest) in vars(store).get(_NOTES, {}).items()
+        name: Note(Role(role), *rest) for name, (role, *rest) in vars(store).get(NOTES, {}).items()
     }
 
 
 def add_note(store: Any, name: str, note: Note) -> None:
     # In plain types, so that the file that torch.save writes needs no Edgewise.
-    vars(store).setdefault(_NOTES, {})[name] = [str(note.role), int(note.kind), *note[2:]]
+    vars(store).setdefault(NOTES, {})[name] = [str(note.role), int(note.kind), *note[2:]]
 
 
 class Attribute(NamedTuple):

@@ -3,14 +3,16 @@ result, and on a whole graph their faults cost more than a product or a division
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from edgewise import _core
-from edgewise.ops.bridge import adopt, is_eager
+from edgewise.ops.bridge import adopt, is_eager, needs_gradient
 
 _LARGE = 1 << 20  # elements
 
@@ -28,11 +30,15 @@ def _empty(*shape: int) -> Tensor:
     return adopt(_core.empty(4 * math.prod(shape)).reinterpret("float32", shape))
 
 
-def divide(values: Tensor, divisors: Tensor) -> Tensor:
-    """By integers that broadcast to the values' shape."""
-    if torch.is_grad_enabled() or not is_worth_pooling(values.numel(), values):
-        return values / divisors
-    return torch.div(values, divisors, out=_empty(*values.shape))
+def _elementwise(operation: Callable[..., Tensor], values: Tensor, other: Tensor) -> Tensor:
+    """`other` broadcasts to the values' shape, and does not widen their type."""
+    if needs_gradient(values, other) or not is_worth_pooling(values.numel(), values):
+        return operation(values, other)
+    return operation(values, other, out=_empty(*values.shape))
+
+
+divide = functools.partial(_elementwise, torch.div)
+subtract = functools.partial(_elementwise, torch.sub)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -16,7 +16,7 @@ from edgewise.errors import NotFoundError
 from edgewise.graph import Graph, Path
 from edgewise.ids import Ids
 from edgewise.parts import NodeSet
-from edgewise.sets.items import IDS, as_graph, columns_of, excluded, key_names, owners_of
+from edgewise.sets.items import IDS, columns_of, excluded, key_names, owners_of
 from edgewise.sets.packing import read
 from edgewise.sets.selection import choose, choose_one, is_single
 from edgewise.sets.union import Union
@@ -66,10 +66,7 @@ class Batch(Graph):
         if held := {key for g in graphs if isinstance(g, Graph) for key in _held_by_torch(g)}:
             import torch
 
-            whole = [
-                graph if isinstance(graph, Graph) else as_graph(item, 0, roles, exclude)
-                for graph, item in zip(graphs, items, strict=True)
-            ]
+            whole: list[Any] = read(items, roles, exclude, joins=False)
             for owner, name in held:
                 pieces = [torch.atleast_1d(columns_of(graph, owner)[name]) for graph in whole]
                 _restore(columns_of(batch, owner).raw, name, pieces, torch.cat)

@@ -83,9 +83,8 @@ def settle_labels(converted: Sequence[tuple[Graph, Any]]) -> None:
                 graph.ndata.raw["y"] = graph.gdata.raw.pop("y")
 
 
-def fill_relations(items: Sequence[Any]) -> list[Any]:
-    """Gives each graph, with no edges, the relations that only others have."""
-    graphs = [item for item in items if isinstance(item, Graph)]
+def fill_relations(items: Sequence[Any], graphs: Iterable[Graph]) -> list[Any]:
+    """Gives each item that is a graph, with no edges, the relations that only `graphs` have."""
     known = {key: relation for graph in graphs for key, relation in graph.relations.items()}
     return [_with_relations(item, known) if isinstance(item, Graph) else item for item in items]
 
@@ -105,12 +104,12 @@ def _with_relations(graph: Graph, known: dict[EdgeType, Relation]) -> Graph:
 
 def parts_like(model: Graph, graph: Graph, number: int) -> GraphParts:
     """The graph as the C library takes it, with its types and columns in the model's order."""
-    if _names(graph) != _names(model):
+    if names_in(graph) != names_in(model):
         graph = _reordered(model, graph, number)
     return to_parts(graph)
 
 
-def _names(graph: Graph) -> list[Any]:
+def names_in(graph: Graph) -> list[Any]:
     return [(owner, *columns.raw) for owner, columns in owners_of(graph)]
 
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from edgewise import _core
 from edgewise.conversions.roles import Roles
-from edgewise.graph import Graph, Path, to_parts
-from edgewise.sets.items import as_graph, settle_labels
-from edgewise.sets.pattern import Pattern
+from edgewise.graph import Graph, Path
+from edgewise.sets.items import as_graph, owners_of, settle_labels
+from edgewise.sets.pattern import Pattern, Values
 from edgewise.sets.union import Union
 
-if TYPE_CHECKING:
-    from edgewise._core import GraphParts
-
+_FEW = 8
 _CHUNK_GRAPHS = 1 << 13
 _CHUNK_BYTES = 1 << 27
 
@@ -44,18 +41,50 @@ def read(
     exclude: Collection[str],
     first: int = 0,
     most_bytes: int | None = None,
-) -> list[Graph | GraphParts]:
-    """What `Union.join` takes. It stops after the item that brings them to `most_bytes`."""
-    made: list[Graph | GraphParts] = []
-    converted, pattern, size = [], None, 0
-    for number, item in enumerate(items, first):
-        graph = (pattern and pattern.parts(item)) or as_graph(item, number, roles, exclude)
-        made.append(graph)
-        if isinstance(graph, Graph) and graph is not item:
+    joins: bool = True,
+) -> list[Graph | Union]:
+    """What `Union.join` takes: graphs, and if it `joins`, unions of PyG's objects that are alike.
+    It stops after the item that brings them to `most_bytes`."""
+    made: list[Graph | Union] = []
+    converted: list[tuple[Graph, Any]] = []
+    run: list[Values] = []
+    pattern, size, number = None, 0, first
+
+    def convert(item: Any, number: int) -> Graph:
+        graph = as_graph(item, number, roles, exclude)
+        if graph is not item:
             converted.append((graph, item))
-            pattern = Pattern.of(item, graph) if number == first else pattern
-        if most_bytes is not None and (size := size + _bytes_in(graph)) > most_bytes:
+        return graph
+
+    def add(run: list[Values], start: int) -> None:
+        """Halves a run until the items that need the long way are among a few."""
+        assert pattern
+        if union := pattern.join(run):
+            made.append(union)
+        elif len(run) > _FEW:
+            add(run[: len(run) // 2], start)
+            add(run[len(run) // 2 :], start + len(run) // 2)
+        else:
+            made.extend(convert(pattern.item(own), at) for at, own in enumerate(run, start))
+
+    for number, item in enumerate(items, first):
+        values = pattern.values(item) if pattern else None
+        if values is None:
+            if run:
+                add(run, number - len(run))
+                run = []
+            graph = convert(item, number)
+            if joins and not (pattern or isinstance(item, Graph)):
+                pattern = Pattern.of(item, graph)
+                values = pattern.values(item) if pattern else None
+        if values is None:
+            made.append(graph)
+        else:
+            run.append(values)
+        if most_bytes is not None and (size := size + _bytes_in(values or graph)) > most_bytes:
             break
+    if run:
+        add(run, number + 1 - len(run))
     settle_labels(converted)
     return made
 
@@ -69,14 +98,13 @@ def _chunks(
 ) -> Iterator[Union]:
     most_bytes = None if folder is None else _CHUNK_BYTES
     while graphs := read(itertools.islice(items, _CHUNK_GRAPHS), roles, exclude, first, most_bytes):
-        yield Union.join(graphs, folder, first)
-        first += len(graphs)
+        yield (union := Union.join(graphs, folder, first))
+        first += union.count
 
 
-def _bytes_in(graph: Graph | GraphParts) -> int:
+def _bytes_in(item: Graph | Values) -> int:
     """Roughly: it leaves out text."""
-    nodes, relations, columns = to_parts(graph) if isinstance(graph, Graph) else graph
-    edges = sum(_core.adjacency_csc(relation[4])[1].shape[0] for relation in relations)
-    groups = [columns, *(part[3] for part in nodes), *(part[5] for part in relations)]
-    values = sum(column[2].nbytes for group in groups for column in group)
-    return int(8 * (edges + sum(part[1] for part in nodes)) + values)
+    if isinstance(item, tuple):
+        return sum(getattr(value, "nbytes", 0) for value in item)
+    values = (part[2].nbytes for _, columns in owners_of(item) for part in columns.parts())
+    return 8 * (item.num_edges + item.num_nodes) + sum(values)

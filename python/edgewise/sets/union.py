@@ -14,9 +14,9 @@ from edgewise import _core
 from edgewise.arrays import to_array, to_numpy
 from edgewise.columns import Kind
 from edgewise.conversions.roles import Owner
-from edgewise.graph import Graph, Path, from_parts
+from edgewise.graph import Graph, Path, from_parts, to_parts
 from edgewise.ids import Ids
-from edgewise.sets.items import IDS, fill_relations, owners_of, parts_like
+from edgewise.sets.items import IDS, fill_relations, names_in, owners_of, parts_like
 
 if TYPE_CHECKING:
     from edgewise._core import Array, GraphParts
@@ -52,21 +52,20 @@ class Union:
         return Union.of(graph, rows, [False] * len(ones))
 
     @staticmethod
-    def join(
-        items: Sequence[Graph | Union | GraphParts], folder: Path | None = None, first: int = 0
-    ) -> Union:
-        """Of graphs and of other unions. Parts, which do not come first, are laid out like the
-        first item already. Errors count graphs from `first`."""
-        items = fill_relations(items)
+    def join(items: Sequence[Graph | Union], folder: Path | None = None, first: int = 0) -> Union:
+        """Of graphs and of other unions. Errors count graphs from `first`."""
+        if len(items) == 1 and isinstance(items[0], Union) and folder is None:
+            return items[0]
+        items = fill_relations(items, (i.graph if isinstance(i, Union) else i for i in items))
         model = items[0].graph if isinstance(items[0], Union) else items[0]
-        assert isinstance(model, Graph)
-        parts, number = [], first
+        parts, number, names = [], first, names_in(model)
         for item in items:
             if isinstance(item, Union):
                 parts.append(item._parts_like(model, number))
                 number += item.count
             else:
-                parts.append(parts_like(model, item, number) if isinstance(item, Graph) else item)
+                is_alike = names_in(item) == names
+                parts.append(to_parts(item) if is_alike else parts_like(model, item, number))
                 number += 1
         return Union.from_parts(_core.set_join(parts, first, *_place(folder)))
 

@@ -26,7 +26,7 @@ from edgewise.drafts import publish
 from edgewise.training.settings import Settings
 from edgewise.training.team import Team
 
-_KEY, _VERSION = "edgewise checkpoint", 1
+_KEY, _VERSION = "edgewise checkpoint", 2
 _DRAFT = "checkpoint"
 _STORE_HEADER_BYTES = 64  # with the checksum of the catalogue, which has those of all arrays
 _WORK_PER_SAVE = 20  # times as long as the last save took

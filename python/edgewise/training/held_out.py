@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 import edgewise
+from edgewise.adjacency import Adjacency
 from edgewise.columns import Kind
 from edgewise.derived.edge_subsets import rebuilt
 from edgewise.derived.reverses import named_reverses
@@ -122,5 +123,7 @@ def _without_echoes(graph: Graph, edge_type: EdgeType, unseen: Tensor) -> Graph:
         for first, second in ((0, 1), (1, 0)):
             if (key[2 * first], key[2 * second]) == (src, dst):
                 echoes |= torch.isin(ends[first] * width + ends[second], keys)
-        graph.relations[key] = rebuilt(relation, ends[0, ~echoes], ends[1, ~echoes], {})
+        counts = relation.adjacency.num_src, relation.adjacency.num_dst
+        kept = Adjacency.from_coo(ends[0, ~echoes], ends[1, ~echoes], *counts)
+        graph.relations[key] = rebuilt(relation, kept, {})
     return graph

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from edgewise.training.adam import Adam
 from edgewise.training.checkpoints import State
 from edgewise.training.goals import Measures
 from edgewise.training.measures import name_of, shown
@@ -45,7 +46,13 @@ class Learner:
     def __init__(self, network: Network, task: Task, settings: Settings):
         self._network, self._task, self._team = network, task, task.team
         self._device = torch.device(settings.device)
-        self._optimizers = _optimizers(network.to(self._device), task, settings)
+        decay = settings.weight_decay
+        self._optimizer = Adam(
+            network.to(self._device).model.parameters(),
+            network.vectors.parameters(),
+            settings.learning_rate,
+            _PRIOR_STRENGTH / task.num_examples if decay is None else decay,
+        )
         self.epochs: list[Epoch] = []  # that are complete
         self.best_epoch = 0
         self.best_weights: dict[str, Tensor] = {}
@@ -56,8 +63,7 @@ class Learner:
             torch.manual_seed(int(seeds.generate_state(1)[0]))
 
     def step(self) -> None:
-        for optimizer in self._optimizers:
-            optimizer.step()
+        self._optimizer.step()
         _zero_vanishing_weights(self._network.model)
         self.steps += 1
 
@@ -73,18 +79,10 @@ class Learner:
         sums, generators = zip(*self._team.gather((self.sums, self._generators())), strict=True)
         groups = {"weights": self._network.state_dict(), "best": self.best_weights}
         groups |= {f"generators{rank}": own for rank, own in enumerate(generators)}
-        counts: dict[str, int] = {}  # SparseAdam keeps its steps as plain numbers
-        for number, optimizer in enumerate(self._optimizers):
-            moments = groups[f"optimizer{number}"] = {}
-            for place, own in optimizer.state_dict()["state"].items():
-                for name, value in own.items():
-                    if isinstance(value, Tensor):
-                        moments[f"{place}/{name}"] = value
-                    else:
-                        counts[f"optimizer{number}/{place}/{name}"] = value
+        groups["optimizer"] = self._optimizer.state()
         values = {"epochs": self.epochs, "best_epoch": self.best_epoch, "steps": self.steps}
         tensors = {f"{group}/{name}": v for group, own in groups.items() for name, v in own.items()}
-        return State(values | {"sums": sums, "counts": counts}, tensors)
+        return State(values | {"sums": sums}, tensors)
 
     def restore(self, state: State) -> None:
         values, tensors = state
@@ -93,12 +91,8 @@ class Learner:
         self.sums = Counter(values["sums"][self._team.rank])
         self.best_weights = _group(tensors, "best")
         self._network.load_state_dict(_group(tensors, "weights"))
-        for number, optimizer in enumerate(self._optimizers):
-            moments: dict[int, dict[str, Any]] = {}
-            for key, value in _group(tensors | values["counts"], f"optimizer{number}").items():
-                place, name = key.split("/")
-                moments.setdefault(int(place), {})[name] = value
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+        for name, tensor in self._optimizer.state().items():
+            tensor.copy_(tensors[f"optimizer/{name}"])
         generators = _group(tensors, f"generators{self._team.rank}")
         torch.set_rng_state(generators["cpu"])
         if self._device.type != "cpu":
@@ -114,17 +108,6 @@ class Learner:
 def _group(values: Mapping[str, Any], name: str) -> dict[str, Any]:
     prefix = f"{name}/"
     return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
-
-
-def _optimizers(network: Network, task: Task, settings: Settings) -> list[torch.optim.Optimizer]:
-    rate, decay = settings.learning_rate, settings.weight_decay
-    decay = _PRIOR_STRENGTH / task.num_examples if decay is None else decay
-    optimizers: list[torch.optim.Optimizer] = [
-        torch.optim.Adam(network.model.parameters(), rate, weight_decay=decay, fused=True)
-    ]
-    if vectors := list(network.vectors.parameters()):  # a step touches only its batch's rows
-        optimizers.append(torch.optim.SparseAdam(vectors, rate))
-    return optimizers
 
 
 @torch.no_grad()

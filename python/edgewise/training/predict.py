@@ -99,7 +99,7 @@ def _new_links(
 ) -> Iterator[Block]:
     candidates = Candidates(graph[goal.edge_type])
     sources, destinations = (graph.node_set(name).ids for name in goal.edge_type[::2])
-    blocks = candidates.blocks(sources.count)
+    blocks = candidates.blocks(sources.count, k)
     for rows in display.track(blocks, len(blocks), "Ranking"):
         best = candidates.best(scorer, rows, k)
         yield {

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from edgewise.arrays import to_tensor
+from edgewise import _core
+from edgewise.arrays import to_array, to_tensor
 from edgewise.graph import Graph
 from edgewise.nn.models import BasicGNN
 from edgewise.parts import Relation
@@ -20,6 +21,7 @@ from edgewise.training.layerwise import infer, output_blocks
 from edgewise.training.messages import has_edges, types_in
 
 _RULED_OUT = -torch.inf
+_LEAST_ROW = 4096  # which keeps a tile of scores nearly square
 
 
 class Scorer(NamedTuple):
@@ -30,8 +32,20 @@ class Scorer(NamedTuple):
 
     def scores(self, sources: Tensor) -> Tensor:
         """A row for each of these nodes, against every destination."""
-        vectors = self.sources[sources] * self.informed[sources, None]
-        return torch.addmm(self.priors, vectors, self.destinations.T)
+        return torch.addmm(self.priors, self._vectors(sources), self.destinations.T)
+
+    def tiles(self, sources: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """The same for a few destinations at a time, in memory that is reused and stays cached."""
+        vectors, memory = self._vectors(sources), torch.empty(0)
+        for among in row_blocks(len(self.destinations), 4 * max(len(sources), 1)):
+            out = memory.resize_(len(sources), among.stop - among.start)
+            yield (
+                among,
+                torch.addmm(self.priors[among], vectors, self.destinations[among].T, out=out),
+            )
+
+    def _vectors(self, sources: Tensor) -> Tensor:
+        return self.sources[sources] * self.informed[sources, None]
 
     def by_popularity_alone(self) -> Scorer:
         return self._replace(sources=self.sources[:, :0], destinations=self.destinations[:, :0])
@@ -89,14 +103,15 @@ class Candidates:
         self._has_loops = links.edge_type[0] == links.edge_type[2]
         self.num_destinations = links.adjacency.num_dst
 
-    def blocks(self, count: int) -> list[slice]:
-        return row_blocks(count, max(self.num_destinations, 1))
+    def blocks(self, count: int, k: int) -> list[slice]:
+        """Of sources, for `best`."""
+        return row_blocks(count, max(min(k, self.num_destinations), _LEAST_ROW))
 
     def rank(self, scorer: Scorer, links: Tensor) -> Ranks:
         """Of these known links, in the order of their sources."""
         links = links[:, links[0].argsort(stable=True)]
         parts = []
-        for rows in self.blocks(links.shape[1]):
+        for rows in row_blocks(links.shape[1], max(self.num_destinations, 1)):
             src, dst = links[:, rows]
             nodes, place = src.unique_consecutive(return_inverse=True)
             scores = scorer.scores(nodes)
@@ -110,9 +125,17 @@ class Candidates:
     def best(self, scorer: Scorer, rows: slice, k: int) -> Suggestions:
         """For each of these sources its k best candidates, or all if it has fewer."""
         nodes = torch.arange(rows.start, rows.stop)
-        scores = scorer.scores(nodes)
-        scores[self.linked(nodes)] = _RULED_OUT
-        scores, dst = scores.topk(min(k, self.num_destinations))
+        scores = torch.full((len(nodes), min(k, self.num_destinations)), _RULED_OUT)
+        dst = torch.zeros(scores.shape, dtype=torch.int64)
+        places, ends = self.linked(nodes)
+        ends, order = ends.sort()
+        for among, tile in scorer.tiles(nodes):
+            own = slice(*torch.searchsorted(ends, torch.tensor([among.start, among.stop])).tolist())
+            tile[places[order[own]], ends[own] - among.start] = _RULED_OUT
+            _core.keep_best(to_array(tile), among.start, to_array(scores), to_array(dst))
+        dst, order = dst.sort()  # so that equal scores are in the order of the nodes
+        scores, order = scores.gather(1, order).sort(descending=True, stable=True)
+        dst = dst.gather(1, order)
         place, rank = (scores != _RULED_OUT).nonzero(as_tuple=True)
         return Suggestions(nodes[place], dst[place, rank], rank + 1, scores[place, rank])
 
