@@ -6,6 +6,7 @@ import mmap
 import operator
 import os
 import signal
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -72,11 +73,12 @@ def _in_a_child(cut: Callable[[], NDArray[np.int64]], count: int) -> NDArray[np.
         finally:
             os._exit(1)
     try:
-        status = os.waitpid(child, 0)[1]
-    except KeyboardInterrupt:
+        # Polled, because after `import polars` a blocking wait restarts on Ctrl-C.
+        while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            time.sleep(0.01)
+    finally:
         os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
-        raise
+        status = os.waitpid(child, 0)[1]
     if status:
         raise MemoryError(f"METIS failed on {count:,} nodes, most likely for want of memory")
     return parts.copy()

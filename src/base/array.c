@@ -84,10 +84,10 @@ void *ewi_array_context(const ew_array *array, void (*release)(void *)) {
 
 ew_status ew_array_create(ew_dtype dtype, int ndim, const int64_t *shape, ew_array *array,
                           ew_error *error) {
-    *array = (ew_array){0};
     ew_array made = {.dtype = dtype, .ndim = ndim};
     for (int axis = 0; axis < ndim && axis < EW_MAX_DIMS; axis++)
         made.shape[axis] = shape[axis];
+    *array = (ew_array){0}; /* only now, because `shape` may be its own */
     int64_t bytes;
     ewi_block block;
     EWI_TRY(ewi_array_measure(&made, &bytes, error));

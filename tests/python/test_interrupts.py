@@ -16,6 +16,15 @@ from edgewise import _core, partition
 from helpers import random_edges
 
 
+@pytest.fixture(autouse=True)
+def _ctrl_c_restarts_waits():
+    """As it does once Polars is imported. A background job would ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupted(name, monkeypatch):
     """Raises as Ctrl-C does, but only if that function of the C library looks for signals."""
     finished, call = [], getattr(_core, name)
@@ -43,20 +52,22 @@ def test_ctrl_c_stops_walks_and_trial_batches(monkeypatch, threads):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_metis_can_be_stopped_and_can_fail_in_its_own_process(monkeypatch):
+def test_metis_can_be_stopped_and_can_fail_in_its_own_process(monkeypatch, tmp_path):
     graph = ew.Graph(random_edges(200, 200, 900))
     expected = partition.partition(graph, 4)
     monkeypatch.setattr(partition, "_QUICK_SIZE", 0)
     assert np.array_equal(partition.partition(graph, 4), expected)
 
-    def never_ending(*_, **__):
+    def slow(*_, **__):
         time.sleep(0.2)
         os.kill(os.getppid(), signal.SIGINT)
-        time.sleep(600)
+        time.sleep(20)
+        (tmp_path / "finished").touch()
 
-    monkeypatch.setattr(pymetis, "part_graph", never_ending)
+    monkeypatch.setattr(pymetis, "part_graph", slow)
     with pytest.raises(KeyboardInterrupt):
         partition.partition(graph, 4)
+    assert not (tmp_path / "finished").exists()
     monkeypatch.setattr(pymetis, "part_graph", None)
     with pytest.raises(MemoryError, match="METIS failed"):
         partition.partition(graph, 4)
