@@ -2,6 +2,8 @@
  * The operands are small whole numbers, so right results are equal, not merely close. */
 #include "kernel_support.h"
 
+#include <math.h>
+
 static float message(ew_op op, float lhs, float rhs) {
     switch (op) {
     case EW_COPY_LHS:
