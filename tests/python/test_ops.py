@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import edgewise as ew
 from edgewise import ops
 from edgewise.ops import reference
+from edgewise.ops.edges import remembered
 from helpers import assert_same_gradients, bipartite, random_edges
 
 TOLERANCES = {torch.float64: 1e-11, torch.float32: 1e-4, torch.float16: 6e-3, torch.bfloat16: 4e-2}
@@ -196,6 +197,29 @@ def test_ties_nan_infinity_and_no_edges(reduce, degree):
         torch.testing.assert_close(found, expected, equal_nan=True)
     out.backward(torch.ones(3, 4))
     assert values.grad.nonzero().tolist() == [[0, 0], [0, 1], [degree - 2, 2], [degree - 2, 3]]
+
+
+def test_a_node_with_no_edges_may_have_the_divisor_zero():
+    g, divisors = ew.Graph([[0], [1]], 3), torch.tensor([0.0, 2, 0], requires_grad=True)
+    ops.e_div_v(g, torch.ones(1), divisors).sum().backward()
+    assert divisors.grad.tolist() == [0, -0.25, 0]
+
+
+@pytest.mark.parametrize("size", [2.0**-13, 2.0**9])
+def test_a_divisors_gradient_needs_no_square_that_float16_lacks(size):
+    g, divisor = ew.Graph([[0], [0]]), torch.tensor([size]).half().requires_grad_()
+    for divide in ops.u_div_v, ops.u_div_e_sum, ops.u_div_e_max:
+        (grad,) = torch.autograd.grad(divide(g, divisor.detach(), divisor), divisor)
+        assert grad.item() == -1 / size
+
+
+def test_graphs_over_the_same_arrays_keep_what_was_worked_out():
+    for survivor in 0, 1:
+        adjacencies = [ew.Graph([[0], [1]]).relation().adjacency.by_position()]
+        adjacencies.append(adjacencies[0].by_position())
+        made = remembered(adjacencies[0].edges, "key", object)
+        del adjacencies[1 - survivor]
+        assert remembered(adjacencies[0].edges, "key", object) is made
 
 
 def test_softmax_of_large_and_infinite_scores():

@@ -100,8 +100,8 @@ def _address(offsets: Tensor, indices: Tensor, ids: Tensor | None, columns: int)
     return offsets.data_ptr(), offsets.numel(), indices.data_ptr(), indices.numel(), ids_at, columns
 
 
-def _find(*arrays: Any) -> Adjacency | None:
-    reference = _known.get(_address(*arrays))
+def _find(address: tuple[int, ...]) -> Adjacency | None:
+    reference = _known.get(address)
     return None if reference is None else reference()
 
 
@@ -115,7 +115,11 @@ def _tensors_of(adjacency: Adjacency) -> list[Any]:
 def _prepare(adjacency: Adjacency) -> None:
     offsets, indices, edge_ids = _tensors_of(adjacency)
     adjacency.edges = Edges(offsets, indices, edge_ids, adjacency.num_src)
-    hold_weakly(_known, _address(offsets, indices, edge_ids, adjacency.num_src), adjacency)
+    address = _address(offsets, indices, edge_ids, adjacency.num_src)
+    if twin := _find(address):
+        adjacency.derived["twin"] = twin  # whose entry serves both, so it has to last
+    else:
+        hold_weakly(_known, address, adjacency)
 
 
 prepare_all_with(_prepare)
@@ -125,7 +129,7 @@ def handle_of(
     offsets: Tensor, indices: Tensor, edge_ids: Tensor | None, columns: int, flipped: bool
 ) -> Handle:
     """The C adjacency of an operator's leading arguments."""
-    if known := _find(offsets, indices, edge_ids, columns):
+    if known := _find(_address(offsets, indices, edge_ids, columns)):
         handle = known.handle
     else:
         handle = _core.adjacency_from_csc(lend(offsets), lend(indices), lend(edge_ids), columns)
@@ -141,7 +145,7 @@ _to_coo = Operator(
 
 def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
     """Something that depends on the edges alone, made once if they are a graph's."""
-    known = None if torch.compiler.is_compiling() else _find(*edges[:4])
+    known = None if torch.compiler.is_compiling() else _find(_address(*edges[:4]))
     if known is None:
         return make()
     memory, key = known.derived, (key, edges.flipped)
@@ -155,7 +159,7 @@ def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
 def looped(edges: Edges) -> Edges | None:
     """A graph's edges with one loop for each node in place of its own, and with positions for
     ids. None unless they are a graph's, which keeps the result."""
-    if torch.compiler.is_compiling() or _find(*edges[:4]) is None:
+    if torch.compiler.is_compiling() or _find(_address(*edges[:4])) is None:
         return None
     return looped_adjacency(edges).edges
 

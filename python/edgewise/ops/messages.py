@@ -172,7 +172,16 @@ def _gradient_of(
     else:
         result = spmm(toward_own, "mul", "sum", factor, grad)
     result = _summed_to(result, shape)
-    return -result / operands[1].square() if op == "div" and side == 1 else result
+    if op != "div" or side == 0:
+        return result
+    return _divisor_gradient(result, operands[1], may_be_unused=own != "e")
+
+
+def _divisor_gradient(products: Tensor, divisors: Tensor, may_be_unused: bool) -> Tensor:
+    """From the sums of gradient times dividend. A divisor that no message used may be 0."""
+    if may_be_unused:
+        divisors = divisors.masked_fill(divisors.logical_or(products).logical_not_(), 1)
+    return products / divisors / -divisors  # float16 cannot hold most squares
 
 
 def _cuda_winner_gradients(edges: Edges, *args: Any) -> tuple[Tensor, ...]:
@@ -188,8 +197,8 @@ def _cuda_winner_gradients(edges: Edges, *args: Any) -> tuple[Tensor, ...]:
         shape = rhs.shape[1:]
         scaled, factor = (_multiplication(grad, lhs, shape), lhs) if scales else ("copy_lhs", None)
         result = _summed_to(_cuda_sddmm(edges, scaled, "vu", grad, factor, winners), shape)
-        result = torch.where(result == 0, 0, result / rhs.square()) if op == "div" else result
-        grads[1] = -result if op in ("sub", "div") else result
+        result = _divisor_gradient(result, rhs, may_be_unused=True) if op == "div" else result
+        grads[1] = -result if op == "sub" else result
     return tuple(grads)
 
 
