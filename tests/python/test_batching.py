@@ -54,6 +54,9 @@ def test_typed_and_bipartite_batches_are_pygs(seed):
         assert torch.equal(batch.ptr_of(key), expected._slice_dict[key]["edge_index"])
     assert torch.equal(ew.to_pyg(batch)[BUYS].edge_label_index, expected[BUYS].edge_label_index)
     assert torch.equal(batch.y, expected.y)
+    torch.testing.assert_close(
+        (batch.batch_dict, batch.ptr_dict), (expected.batch_dict, expected.ptr_dict)
+    )
     for item, back in zip(items, batch, strict=True):
         assert_same_graph(ew.from_pyg(item), back)
 
@@ -146,6 +149,15 @@ def test_strided_and_differentiable_attributes_of_data():
     batch = ew.Batch.from_data_list(items, FOLLOWED)
     assert_like_pyg(batch, items)
     assert batch.pos.requires_grad
+
+
+def test_an_attribute_of_data_stays_on_its_device(monkeypatch):
+    def copy_back(tensor):  # as from a GPU
+        return torch.zeros_like(tensor, device="cpu") if tensor.is_meta else tensor
+
+    monkeypatch.setattr(torch.Tensor, "cpu", copy_back)
+    data = Data(torch.ones(2, 1, device="meta"), torch.tensor([[0], [1]]))
+    assert ew.Batch.from_data_list([data, data]).x.is_meta
 
 
 def test_a_node_index_outside_its_graph_is_named():

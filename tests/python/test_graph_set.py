@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from torch_geometric.data import Data
 from typer.testing import CliRunner
 
 import edgewise as ew
@@ -72,6 +73,16 @@ def test_an_unlike_graph_in_a_later_chunk_is_named(monkeypatch):
     for place in (4, 6):
         with pytest.raises(ValueError, match=f"graph {place} has column 'w'"):
             ew.GraphSet([path_graph(1)] * place + [path_graph(1, w=1)])
+
+
+@pytest.mark.parametrize("place", [0, 5])
+def test_a_relation_may_be_missing_from_a_whole_chunk(place, monkeypatch):
+    items = [Data(x=torch.ones(2, 1), y=number) for number in range(6)]
+    items[place].update({"edge_index": torch.tensor([[0], [1]]), "edge_attr": torch.ones(1, 3)})
+    expected = ew.GraphSet(items)
+    monkeypatch.setattr(packing, "_CHUNK_GRAPHS", 4)
+    for graph, other in zip(ew.GraphSet(items), expected, strict=True):
+        assert_same_graph(graph, other)
 
 
 def test_sets_with_columns_in_another_order_join():

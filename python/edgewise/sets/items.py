@@ -83,13 +83,8 @@ def settle_labels(converted: Sequence[tuple[Graph, Any]]) -> None:
                 graph.ndata.raw["y"] = graph.gdata.raw.pop("y")
 
 
-def fill_relations(items: Sequence[Any], graphs: Iterable[Graph]) -> list[Any]:
-    """Gives each item that is a graph, with no edges, the relations that only `graphs` have."""
-    known = {key: relation for graph in graphs for key, relation in graph.relations.items()}
-    return [_with_relations(item, known) if isinstance(item, Graph) else item for item in items]
-
-
-def _with_relations(graph: Graph, known: dict[EdgeType, Relation]) -> Graph:
+def with_relations(graph: Graph, known: dict[EdgeType, Relation]) -> Graph:
+    """Appends, with no edges, those that it lacks. `known` includes its own."""
     if len(graph.relations) == len(known):
         return graph
     twin, none = graph.copy(), np.empty(0, np.int64)

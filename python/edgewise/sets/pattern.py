@@ -128,7 +128,7 @@ def _concatenated(values: Values, like: Column) -> tuple[Any, _Counts]:
     axis = -1 if like.kind == Kind.NODE_INDEX else 0
     with torch.enable_grad():  # so that one that needs a gradient shows
         joined = torch.stack(values) if is_scalar else torch.cat(values, axis)
-    if joined.requires_grad or (is_scalar and joined.dim() > 1):
+    if joined.requires_grad or not joined.is_cpu or (is_scalar and joined.dim() > 1):
         raise ValueError(joined.shape)
     return joined.contiguous(), ones if is_scalar else _lengths(values, axis)
 

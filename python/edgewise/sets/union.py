@@ -16,7 +16,7 @@ from edgewise.columns import Kind
 from edgewise.conversions.roles import Owner
 from edgewise.graph import Graph, Path, from_parts, to_parts
 from edgewise.ids import Ids
-from edgewise.sets.items import IDS, fill_relations, names_in, owners_of, parts_like
+from edgewise.sets.items import IDS, names_in, owners_of, parts_like, with_relations
 
 if TYPE_CHECKING:
     from edgewise._core import Array, GraphParts
@@ -56,18 +56,27 @@ class Union:
         """Of graphs and of other unions. Errors count graphs from `first`."""
         if len(items) == 1 and isinstance(items[0], Union) and folder is None:
             return items[0]
-        items = fill_relations(items, (i.graph if isinstance(i, Union) else i for i in items))
-        model = items[0].graph if isinstance(items[0], Union) else items[0]
-        parts, number, names = [], first, names_in(model)
-        for item in items:
+        graphs = [item.graph if isinstance(item, Union) else item for item in items]
+        known = {key: relation for graph in graphs for key, relation in graph.relations.items()}
+        graphs = [with_relations(graph, known) for graph in graphs]
+        parts, number, model, names = [], first, graphs[0], names_in(graphs[0])
+        for item, graph in zip(items, graphs, strict=True):
             if isinstance(item, Union):
-                parts.append(item._parts_like(model, number))
+                parts.append(item._extended_to(graph)._parts_like(model, number))
                 number += item.count
             else:
-                is_alike = names_in(item) == names
-                parts.append(to_parts(item) if is_alike else parts_like(model, item, number))
+                is_alike = names_in(graph) == names
+                parts.append(to_parts(graph) if is_alike else parts_like(model, graph, number))
                 number += 1
         return Union.from_parts(_core.set_join(parts, first, *_place(folder)))
+
+    def _extended_to(self, graph: Graph) -> Union:
+        """For its own graph with empty relations appended."""
+        if not (added := len(graph.relations) - len(self.graph.relations)):
+            return self
+        end = len(self.graph.node_sets) + len(self.graph.relations)
+        bounds = np.insert(to_numpy(self.bounds), [end] * added, 0, axis=0)
+        return Union(graph, to_array(bounds), self.scalars)
 
     @functools.cached_property
     def parts(self) -> GraphParts:
