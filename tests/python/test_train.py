@@ -19,6 +19,7 @@ from edgewise.training.features import Features, Scaling
 from edgewise.training.models import Network
 from edgewise.training.settings import Settings
 from edgewise.training.split import split_of
+from real_data import data_folder
 from training_cases import (
     FEATURES,
     command,
@@ -41,9 +42,7 @@ def store():
 
 
 def test_cora_with_the_defaults():
-    cora = Path(os.environ.get("EDGEWISE_DATA", "")) / "cora"
-    if not cora.exists():
-        pytest.skip("EDGEWISE_DATA has no cora")
+    cora = data_folder("cora")
     files = "--nodes", cora / "nodes.csv.gz", "--edges", cora / "edges.csv"
     assert command("import", "cora.ew", *files) == 0
     accuracies = []
@@ -281,7 +280,8 @@ def test_ctrl_c_leaves_the_old_run_whole(store, monkeypatch, moment):
     assert contents_of(Path()) == before
 
 
-def test_the_optimizer_takes_the_steps_of_pytorchs():
+@pytest.mark.parametrize("scale", [1, 1e-7])  # where epsilon matters
+def test_the_optimizer_takes_the_steps_of_pytorchs(scale):
     nets = [torch.nn.Sequential(torch.nn.Embedding(9, 4, sparse=True), torch.nn.Linear(4, 2))]
     nets.append(copy.deepcopy(nets[0]))
     (table, layer), (their_table, their_layer) = nets
@@ -290,10 +290,10 @@ def test_the_optimizer_takes_the_steps_of_pytorchs():
         torch.optim.Adam(their_layer.parameters(), 0.1, weight_decay=0.01),
         torch.optim.SparseAdam(their_table.parameters(), 0.1),
     ]
-    for rows in torch.randint(9, (4, 3)):
+    for rows in torch.tensor([1, 4, 1, 7, 4, 0, 1]).split([3, 0, 1, 3]):
         for net in nets:
             net.zero_grad()
-            net(rows).square().sum().backward()
+            (scale * net(rows).square().sum()).backward()
         for optimizer in optimizers:
             optimizer.step()
     torch.testing.assert_close(*(net.state_dict() for net in nets))
