@@ -1,6 +1,5 @@
+#include "base/bits.h"
 #include "graph/adjacency.h"
-
-enum { WORD = 64 };
 
 /* The loops among 64 consecutive edge ids, and how many come before those. */
 typedef struct {
@@ -16,11 +15,11 @@ static int64_t mark_loops(const ew_csc *csc, loop_word *words) {
         for (int64_t at = offsets[row], end = offsets[row + 1]; at < end; at++) {
             if (indices[at] != row) continue;
             int64_t id = ewi_edge_at(csc, at);
-            words[id / WORD].bits |= UINT64_C(1) << id % WORD;
+            words[id / EWI_WORD_BITS].bits |= UINT64_C(1) << id % EWI_WORD_BITS;
         }
     }
     int64_t count = 0;
-    for (int64_t word = 0; word < ewi_ceil_div(csc->num_edges, WORD); word++) {
+    for (int64_t word = 0; word < ewi_ceil_div(csc->num_edges, EWI_WORD_BITS); word++) {
         words[word].before = count;
         count += __builtin_popcountll(words[word].bits);
     }
@@ -29,8 +28,8 @@ static int64_t mark_loops(const ew_csc *csc, loop_word *words) {
 
 /* An edge's id once the loops are gone. */
 static int64_t closed_up(const loop_word *words, int64_t id) {
-    loop_word word = words[id / WORD];
-    uint64_t lower = word.bits & ((UINT64_C(1) << id % WORD) - 1);
+    loop_word word = words[id / EWI_WORD_BITS];
+    uint64_t lower = word.bits & ((UINT64_C(1) << id % EWI_WORD_BITS) - 1);
     return id - word.before - (lower ? __builtin_popcountll(lower) : 0);
 }
 
@@ -63,7 +62,8 @@ static ew_status change_loops(const ew_csc *csc, bool drops, bool adds, bool wit
     int64_t loops = adds ? ewi_min(csc->num_src, csc->num_dst) : 0, kept = csc->num_edges;
     EWI_SCOPED_ARRAY(words);
     if (drops && with_ids) {
-        EWI_TRY(ewi_vector_filled(EW_INT64, 2 * ewi_ceil_div(kept, WORD), 0, &words, error));
+        EWI_TRY(
+            ewi_vector_filled(EW_INT64, 2 * ewi_ceil_div(kept, EWI_WORD_BITS), 0, &words, error));
         kept -= mark_loops(csc, words.data);
     }
     int64_t most = kept + loops;

@@ -4,6 +4,7 @@
 #include "graph/flatten.h"
 
 void ew_simple_graph_release(ew_simple_graph *simple) {
+    if (!simple) return;
     ew_array_release(&simple->offsets);
     ew_array_release(&simple->neighbors);
     ew_array_release(&simple->weights);

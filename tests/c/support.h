@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "graph/adjacency.h"
+#include "sample/sampler.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -27,6 +28,14 @@
         assert_int_equal(call, expected);                                                          \
         if (!strstr(error.message, words)) fail_msg("'%s' lacks '%s'", error.message, words);      \
     } while (0)
+
+#define GRAPH(name) EWI_SCOPED(ew_graph_release) ew_graph name = {0}
+#define SAMPLER(name) EWI_SCOPED(ewi_sampler_release_at) ew_sampler *(name) = NULL
+
+// NOLINTNEXTLINE(readability-non-const-parameter): an array's data is not const
+static inline ew_array vector_of(int64_t *values, int64_t count) {
+    return (ew_array){values, NULL, EW_INT64, 1, {count}};
+}
 
 /* An edge list and its CSC. A third of the edges go to the last node. */
 typedef struct {

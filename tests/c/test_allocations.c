@@ -13,7 +13,6 @@
 #include "edgewise/store.h"
 #include "edgewise/subgraphs.h"
 #include "edgewise/walks.h"
-#include "sample/sampler.h"
 
 enum { NODES = 40, EDGES = 200, WIDE = 8 };
 
@@ -25,9 +24,6 @@ typedef struct {
 } world;
 
 typedef ew_status (*job)(const world *given, int variant, ew_error *error);
-
-#define GRAPH(name) EWI_SCOPED(ew_graph_release) ew_graph name = {0}
-#define SAMPLER(name) EWI_SCOPED(ewi_sampler_release_at) ew_sampler *(name) = NULL
 
 static void release_table(ew_table **table) {
     ew_table_close(*table);

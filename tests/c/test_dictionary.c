@@ -1,17 +1,8 @@
+#include "support.h"
+
 #include "graph/dictionary.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
-
 enum { COUNT = 5000 };
-
-static ew_array vector_of(int64_t *numbers, int64_t count) {
-    ew_array vector = {NULL, NULL, EW_INT64, 1, {count}};
-    vector.data = numbers;
-    return vector;
-}
 
 static void finds_dense_and_sparse_numbers(void **state) {
     (void)state;

@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "edgewise/order.h"
+
 static void assert_holds(ew_adjacency *adjacency, const int64_t *src, const int64_t *dst) {
     const ew_csc *csc = ew_adjacency_csc(adjacency);
     const int64_t *offsets = csc->offsets.data;
@@ -88,10 +90,27 @@ static void a_foreign_csc_is_checked(void **state) {
     FAILS(check(offsets, indices, (int64_t[]){1, 1}, &error), EW_INVALID, "twice");
 }
 
+static void every_edge_between_two_nodes_is_found(void **state) {
+    (void)state;
+    RANDOM_EDGES(edges, 9, 7, 500);
+    EWI_SCOPED_ARRAY(found);
+    SUCCEEDS(ew_find_edges(edges.adjacency, &edges.ends[0], &edges.ends[1], &found, &error));
+    const int64_t *row = found.data;
+    for (int64_t pair = 0; pair < 500; pair++) {
+        for (int64_t edge = 0; edge < 500; edge++) {
+            if (edges.src[edge] != edges.src[pair] || edges.dst[edge] != edges.dst[pair]) continue;
+            assert_true(row[0] == pair && row[1] == edge);
+            row += 2;
+        }
+    }
+    assert_int_equal(row - (const int64_t *)found.data, 2 * found.shape[0]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_hold_their_edges_in_id_order),
         cmocka_unit_test(loops_are_dropped_and_added),
+        cmocka_unit_test(every_edge_between_two_nodes_is_found),
         cmocka_unit_test(a_bad_edge_is_named),
         cmocka_unit_test(a_foreign_csc_is_checked),
     };

@@ -25,7 +25,7 @@ typedef struct {
     bool is_edge[NODES][NODES];
 } world;
 
-static ew_array vector_of(void *data, ew_dtype dtype, bool wanted) {
+static ew_array edge_keys(void *data, ew_dtype dtype, bool wanted) {
     return wanted ? (ew_array){data, NULL, dtype, 1, {EDGES}} : (ew_array){0};
 }
 
@@ -66,8 +66,8 @@ static void check_batch(const world *known, int variant, const ew_graph *batch) 
 static void run_variant(world *known, const ew_graph *graph, int variant) {
     ew_adjacency *adjacency = graph->relations[0].adjacency, *followed = adjacency;
     EWI_SCOPED(ew_edge_order_release) ew_edge_order order = {0};
-    ew_edge_keys keys = {vector_of(known->weights, EW_FLOAT32, variant & WEIGHTED),
-                         vector_of(known->times, EW_INT64, variant & TIMED)};
+    ew_edge_keys keys = {edge_keys(known->weights, EW_FLOAT32, variant & WEIGHTED),
+                         edge_keys(known->times, EW_INT64, variant & TIMED)};
     if (variant & OUTGOING) SUCCEEDS(ew_adjacency_reversed(adjacency, &followed, &error));
     if (variant & (WEIGHTED | TIMED))
         SUCCEEDS(ew_edge_order_create(followed, &keys, &order, &error));
@@ -94,7 +94,7 @@ static void run_variant(world *known, const ew_graph *graph, int variant) {
     SUCCEEDS(ew_link_sampler_create(graph, &options, &sampler, &error));
     SUCCEEDS(ew_epoch_start(sampler, &pass, &epoch, &error));
     for (int64_t number = 0; number < ew_epoch_length(epoch); number++) {
-        EWI_SCOPED(ew_graph_release) ew_graph batch = {0};
+        GRAPH(batch);
         SUCCEEDS(ew_epoch_next(epoch, &batch, &error));
         check_batch(known, variant, &batch);
     }
@@ -121,26 +121,9 @@ static void link_batches_keep_every_rule_in_every_mode(void **state) {
     known.edges = NULL;
 }
 
-static void every_edge_between_two_nodes_is_found(void **state) {
-    (void)state;
-    RANDOM_EDGES(edges, 9, 7, 500);
-    EWI_SCOPED_ARRAY(found);
-    SUCCEEDS(ew_find_edges(edges.adjacency, &edges.ends[0], &edges.ends[1], &found, &error));
-    const int64_t *row = found.data;
-    for (int64_t pair = 0; pair < 500; pair++) {
-        for (int64_t edge = 0; edge < 500; edge++) {
-            if (edges.src[edge] != edges.src[pair] || edges.dst[edge] != edges.dst[pair]) continue;
-            assert_true(row[0] == pair && row[1] == edge);
-            row += 2;
-        }
-    }
-    assert_int_equal(row - (const int64_t *)found.data, 2 * found.shape[0]);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(link_batches_keep_every_rule_in_every_mode),
-        cmocka_unit_test(every_edge_between_two_nodes_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -148,8 +148,8 @@ static void batches_are_those_of_the_whole_graph(void **state) {
                                    .amount = 2,
                                    .true_edges = &edges.adjacency,
                                    .num_true_edges = 1};
-        EWI_SCOPED(ew_graph_release) ew_graph local = {0};
-        EWI_SCOPED(ew_graph_release) ew_graph remote = {0};
+        GRAPH(local);
+        GRAPH(remote);
         SUCCEEDS(draw(&edges, &options, variant & LINKS, &local, &error));
         options.neighbors.remote = remote_of(&all), options.num_true_edges = 0;
         SUCCEEDS(draw(&edges, &options, variant & LINKS, &remote, &error));

@@ -23,10 +23,6 @@ static void release_graphs(ew_graph *graphs) {
         ew_graph_release(&graphs[at]);
 }
 
-static ew_array vector_of(int64_t *values, int64_t count) {
-    return (ew_array){values, NULL, EW_INT64, 1, {count}};
-}
-
 static void assert_links_are_edges(const ew_graph *set) {
     EWI_SCOPED_ARRAY(edge_index);
     SUCCEEDS(ew_adjacency_to_coo(set->relations[0].adjacency, EW_INT64, &edge_index, &error));
@@ -37,11 +33,11 @@ static void selecting_undoes_joining(void **state) {
     (void)state;
     ew_graph graphs[GRAPHS];
     make_graphs(graphs);
-    EWI_SCOPED(ew_graph_release) ew_graph set = {0};
+    GRAPH(set);
     SUCCEEDS(ew_set_join(graphs, GRAPHS, 0, ".", &set, &error));
     assert_links_are_edges(&set);
     for (int64_t index = 0; index <= GRAPHS; index++) {
-        EWI_SCOPED(ew_graph_release) ew_graph one = {0};
+        GRAPH(one);
         ew_array indices = vector_of(&index, 1);
         if (index == GRAPHS) {
             FAILS(ew_set_select(&set, &indices, NULL, &one, &error), EW_OUT_OF_RANGE, "no graph 5");
@@ -92,7 +88,7 @@ static void an_epoch_keeps_to_its_cuts(void **state) {
     ew_epoch *epoch;
     SUCCEEDS(ew_epoch_start(sampler, &options, &epoch, &error));
     for (int64_t number = 0; number < ew_epoch_length(epoch); number++) {
-        EWI_SCOPED(ew_graph_release) ew_graph batch = {0};
+        GRAPH(batch);
         SUCCEEDS(ew_epoch_next(epoch, &batch, &error));
         assert_links_are_edges(&batch);
         assert_true(batch.node_sets[0].count <= most);

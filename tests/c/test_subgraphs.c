@@ -3,23 +3,12 @@
 #include "edgewise/subgraphs.h"
 #include "edgewise/walks.h"
 
-#define SAMPLER(name) EWI_SCOPED(release_sampler) ew_sampler *(name) = NULL
-#define GRAPH(name) EWI_SCOPED(ew_graph_release) ew_graph name = {0}
-
 /* A graph of one type whose last node has a third of the edges. */
 #define SQUARE_GRAPH(name, edges, nodes, count)                                                    \
     RANDOM_EDGES(edges, nodes, nodes, count);                                                      \
     RANDOM_MATRIX(x, nodes, 1, 0);                                                                 \
     GRAPH(name);                                                                                   \
     (name) = graph_of((edges).adjacency, &x)
-
-static void release_sampler(ew_sampler **sampler) {
-    ew_sampler_release(*sampler);
-}
-
-static ew_array vector_of(int64_t *values, int64_t count) {
-    return (ew_array){values, NULL, EW_INT64, 1, {count}};
-}
 
 static int64_t first_place(const ew_node_set *nodes, int64_t node) {
     for (int64_t at = 0; at < nodes->count; at++)
@@ -105,6 +94,7 @@ static void gives_a_partitioner_each_pair_once_each_way(void **state) {
         for (int64_t at = offsets[node]; at < offsets[node + 1]; at++)
             found[node][neighbors[at]] = ((int64_t *)simple.weights.data)[at];
     assert_memory_equal(found, expected, sizeof found);
+    ew_simple_graph_release(NULL);
 }
 
 static void saint_batches_are_induced_and_norms_ignore_threads(void **state) {

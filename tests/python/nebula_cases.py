@@ -2,19 +2,17 @@
 
 import csv
 import json
-import os
 import re
 import time
 import uuid
-from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import pyarrow as pa
-import pytest
 from nebula3.Config import Config
 from nebula3.gclient.net import ConnectionPool
 
 from edgewise.nebula import Source
+from real_data import data_folder
 
 ROUTES = ["storaged", "graphd"]
 MISSES = "ignore:reading through graphd"
@@ -118,13 +116,6 @@ def rows_of(batches):
 
 def fetched(source, table, ids, columns):
     return rows_of(source.fetch(table, pa.array(ids, table.id_type), columns))
-
-
-def data_folder(name):
-    folder = Path(os.environ.get("EDGEWISE_DATA", "")) / name
-    if not folder.is_dir():
-        pytest.skip(f"EDGEWISE_DATA has no {name}")
-    return folder
 
 
 def nba_file(name):

@@ -1,14 +1,13 @@
 """PyG's objects for the tests, and their comparison."""
 
-import os
-import pathlib
 import shutil
 
 import numpy as np
-import pytest
 import torch
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.datasets import Planetoid
+
+from real_data import data_folder
 
 
 def assert_same(ours, theirs, where=""):
@@ -68,9 +67,6 @@ def typed_data():
 
 
 def cora(folder):
-    source = pathlib.Path(os.environ.get("EDGEWISE_DATA", "")) / "cora" / "planetoid"
-    if not source.is_dir():
-        pytest.skip("EDGEWISE_DATA has no cora/planetoid")
-    raw = next(source.rglob("ind.cora.x")).parent
+    raw = next(data_folder("cora/planetoid").rglob("ind.cora.x")).parent
     shutil.copytree(raw, folder / "Cora" / "raw", copy_function=shutil.copyfile)
     return Planetoid(folder, "Cora")

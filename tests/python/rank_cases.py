@@ -85,6 +85,7 @@ def _store():
             True,
             wait_for_workers=False,
             master_listen_fd=listener.detach(),
+            use_libuv=False,  # which takes no listener in PyTorch 2.7
         )
         yield store.port
 

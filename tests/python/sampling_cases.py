@@ -63,6 +63,14 @@ def assert_distribution(outcomes, chances):
     assert chisquare(found, expected).pvalue > 1e-3
 
 
+def assert_set_distribution(outcomes, chances):
+    """Whatever the order within each. `chances` has pairs of an outcome and its chance."""
+    of_sets = collections.Counter()
+    for outcome, chance in chances:
+        of_sets[frozenset(outcome)] += chance
+    assert_distribution(map(frozenset, outcomes), of_sets)
+
+
 def assert_repeatable(loader, contents, threads, tmp_path):
     """`loader` makes one for a graph, and `contents` lists what its batches hold."""
     shop().save(tmp_path / "g.ew")

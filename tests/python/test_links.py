@@ -1,6 +1,5 @@
 """The link loader and the link split."""
 
-import collections
 import datetime
 import itertools
 
@@ -21,6 +20,7 @@ from sampling_cases import (
     STRATEGIES,
     assert_distribution,
     assert_repeatable,
+    assert_set_distribution,
     check_neighborhoods,
     in_whole,
     pairs,
@@ -136,10 +136,7 @@ def test_hiding_comes_before_drawing(options, chances):
         disjoint=True,
         **options,
     )
-    unordered = {}
-    for pair, chance in chances.items():
-        unordered[frozenset(pair)] = unordered.get(frozenset(pair), 0) + chance
-    assert_distribution(map(frozenset, batch.e_id.view(6000, 2).tolist()), unordered)
+    assert_set_distribution(batch.e_id.view(6000, 2).tolist(), chances.items())
 
 
 def test_links_can_be_left_in():
@@ -397,9 +394,8 @@ def test_a_temporal_reverse_is_the_edge_of_the_same_time():
 def test_negatives_are_uniform_among_the_first_nodes_of_a_growing_graph():
     g = ew.Graph([[1], [0]], ndata={"t": torch.arange(20_000)})
     batch = only_batch(g, [], None, None, [2], time_attr="t", neg_sampling=("binary", 1000))
-    drawn = collections.Counter(predicted(batch)[1:])
-    assert set(drawn) == set(itertools.permutations(range(3), 2)) - {(1, 0)}
-    assert all(150 < count < 250 for count in drawn.values())
+    possible = set(itertools.permutations(range(3), 2)) - {(1, 0)}
+    assert_distribution(predicted(batch)[1:], dict.fromkeys(possible, 1))
 
 
 def test_negatives_given_as_a_number_are_an_error():

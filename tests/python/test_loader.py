@@ -1,4 +1,3 @@
-import collections
 import itertools
 import json
 import pickle
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import edgewise as ew
+from sampling_cases import assert_distribution
 
 
 def random_graph(nodes=300, edges=3000, seed=0):
@@ -91,9 +91,8 @@ def test_all_six_pairs_are_equally_likely():
     by_epoch = [batch.e_id for _ in range(1200) for batch in loader]
     by_repeat = only_batch(star(4), [2], [0] * 60_000).e_id.view(-1, 2)
     for draws in torch.stack(by_epoch), by_repeat:
-        pairs = collections.Counter(map(frozenset, draws.tolist()))
-        assert set(pairs) == set(map(frozenset, itertools.combinations(range(4), 2)))
-        assert chisquare(list(pairs.values())).pvalue > 0.001
+        pairs = map(frozenset, itertools.combinations(range(4), 2))
+        assert_distribution(map(frozenset, draws.tolist()), dict.fromkeys(pairs, 1))
 
 
 @pytest.mark.parametrize("replace", [False, True])
@@ -106,9 +105,8 @@ def test_every_neighbour_of_a_hub_is_equally_likely(degree, fanout, replace):
 def test_nodes_draw_independently():
     g = ew.Graph([[2, 3, 4, 2, 3, 4], [0, 0, 0, 1, 1, 1]])
     loader = ew.NeighborLoader(g, [1], [0, 1] * 1800, batch_size=2, seed=3)
-    pairs = collections.Counter(tuple(batch.e_id.tolist()) for batch in loader)
-    assert len(pairs) == 9
-    assert chisquare(list(pairs.values())).pvalue > 0.001
+    pairs = (tuple(batch.e_id.tolist()) for batch in loader)
+    assert_distribution(pairs, dict.fromkeys(itertools.product([0, 1, 2], [3, 4, 5]), 1))
 
 
 def test_seeds_with_no_edges_are_kept():
@@ -166,9 +164,8 @@ def test_an_epoch_has_each_seed_once(form, drop_last):
 
 def test_shuffles_are_uniform():
     loader = ew.NeighborLoader(star(2), [], batch_size=3, shuffle=True, seed=0)
-    orders = collections.Counter(tuple(b.n_id.tolist()) for _ in range(900) for b in loader)
-    assert len(orders) == 6
-    assert chisquare(list(orders.values())).pvalue > 0.001
+    orders = (tuple(b.n_id.tolist()) for _ in range(900) for b in loader)
+    assert_distribution(orders, dict.fromkeys(itertools.permutations(range(3)), 1))
 
 
 def shuffled(g, **options):

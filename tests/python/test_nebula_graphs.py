@@ -15,7 +15,8 @@ from torch_geometric.loader import NodeLoader
 
 import edgewise as ew
 from edgewise import pyg
-from nebula_cases import MISSES, ROUTES, data_folder, literal, nba_file
+from nebula_cases import MISSES, ROUTES, literal, nba_file
+from real_data import data_folder
 from training_cases import command, predicted, refusal, train
 
 pytest_plugins = ["nebula_fixtures"]

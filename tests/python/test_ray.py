@@ -17,6 +17,7 @@ from ray.cluster_utils import Cluster
 
 import edgewise as ew
 from edgewise.distributed.actors import on_loopback
+from real_data import data_folder
 from shard_cases import RATES, assert_identical, contents, graph_learn_results, plain, shop
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -121,9 +122,8 @@ def test_mistakes_are_named(graphs, tmp_path):
         ew.distributed.open(tmp_path / "s")
 
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
 def test_the_example_starts_its_own_ray_and_learns_cora(cluster, tmp_path):
-    cora = Path(os.environ["EDGEWISE_DATA"]) / "cora"
+    cora = data_folder("cora")
     graph = ew.from_tables(cora / "nodes.csv.gz", cora / "edges.csv")
     ew.distributed.partition(graph, tmp_path / "s", 2)
     run = [sys.executable, EXAMPLE, tmp_path / "s", "--epochs", "5", "--results", tmp_path / "r"]

@@ -1,15 +1,14 @@
 """The readers of TUDataset's and OGB's files."""
 
 import gzip
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
 from torch_geometric.datasets import TUDataset
 
 import edgewise as ew
+from real_data import data_folder
 
 TU = {
     "A": "5, 4\n2, 1\n1, 2\n2, 2\n2, 1\n4, 5\n",
@@ -61,12 +60,11 @@ def test_tu_files_are_read_as_pyg_reads_them(tmp_path, attributes):
     assert_read_like_pyg(tmp_path, "T", attributes)
 
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
 @pytest.mark.parametrize("name", ["MUTAG", "PROTEINS"])
 def test_so_are_the_public_ones(tmp_path, name):
     raw = tmp_path / name / "raw"
     raw.mkdir(parents=True)
-    for path in Path(os.environ["EDGEWISE_DATA"], name).iterdir():
+    for path in data_folder(name).iterdir():
         shutil.copyfile(path, raw / path.name)
     assert_read_like_pyg(tmp_path, name, True)
 

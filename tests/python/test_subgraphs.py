@@ -3,13 +3,13 @@ import pickle
 
 import numpy as np
 import pytest
-import scipy.stats
 import torch
 from torch_geometric import utils as pyg_utils
 
 import edgewise as ew
 from edgewise import partition
 from helpers import random_edges
+from sampling_cases import assert_set_distribution
 
 BUYS, KNOWS = ("user", "buys", "item"), ("user", "knows", "user")
 
@@ -198,12 +198,7 @@ SKEWED = [(0, 1), (0, 2), (0, 3), (1, 2), (3, 2), (2, 4), (4, 0), (5, 2)]
 
 
 def assert_node_sets_follow(loader, chances):
-    seen = [frozenset(batch.n_id.tolist()) for batch in loader]
-    expected = dict.fromkeys((frozenset(nodes) for nodes, _ in chances), 0)
-    for nodes, chance in chances:
-        expected[frozenset(nodes)] += chance * len(seen) / sum(c for _, c in chances)
-    assert set(seen) == set(expected)
-    assert scipy.stats.chisquare([*map(seen.count, expected)], [*expected.values()]).pvalue > 1e-3
+    assert_set_distribution((batch.n_id.tolist() for batch in loader), chances)
 
 
 def test_saint_draws_follow_their_definitions():
