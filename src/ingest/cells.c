@@ -137,6 +137,27 @@ static ewi_cell instant_cell(__int128_t nanoseconds) {
     return (ewi_cell){micros == (int64_t)micros ? EWI_TIME : EWI_MISSING, (int64_t)micros};
 }
 
+static bool is_no_break_space(const char *bytes) {
+    return memcmp(bytes, "\xc2\xa0", 2) == 0;
+}
+
+ewi_id ewi_trim_ends(ewi_id text) {
+    const char *start = text.text, *end = start + text.value;
+    while (start < end) {
+        if (ewi_is_space(end[-1]))
+            end--;
+        else if (ewi_is_space(*start))
+            start++;
+        else if (end - start > 1 && is_no_break_space(end - 2))
+            end -= 2;
+        else if (end - start > 1 && is_no_break_space(start))
+            start += 2;
+        else
+            break;
+    }
+    return (ewi_id){start, end - start};
+}
+
 EWI_INLINE ewi_id text_at(ewi_type type, const struct ArrowArray *array, int64_t at) {
     if (type.layout == EWI_STRINGS) {
         int64_t begin = ewi_index_at(array->buffers[1], type.size == 8, at);

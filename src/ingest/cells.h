@@ -85,12 +85,13 @@ static inline bool ewi_is_space(char letter) {
     return (unsigned char)letter <= ' ' && (letter == ' ' || (letter >= '\t' && letter <= '\r'));
 }
 
+/* Also of no-break spaces, which come with text that was pasted from a web page. */
+ewi_id ewi_trim_ends(ewi_id text);
+
 static inline ewi_id ewi_trimmed(ewi_id text) {
-    while (text.value && ewi_is_space(text.text[text.value - 1]))
-        text.value--;
-    for (; text.value && ewi_is_space(text.text[0]); text.value--)
-        text.text++;
-    return text;
+    bool is_tight = !text.value || ((signed char)text.text[0] > ' ' &&
+                                    (signed char)text.text[text.value - 1] > ' ');
+    return is_tight ? text : ewi_trim_ends(text);
 }
 
 /* A text column's values, with size 0 for missing. False if the column is not plain text. */

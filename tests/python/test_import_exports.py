@@ -65,6 +65,11 @@ def test_a_matrix_can_have_any_line_ends(ends):
     assert pairs(ew.from_tables(edges=written("m.mtx", text))) == [(1, 2), (2, 2)]
 
 
+@pytest.mark.parametrize("banner", [BANNER[1:], "\n" + BANNER])
+def test_a_loose_banner_does_not_make_an_edge_of_the_sizes(banner):
+    assert pairs(ew.from_tables(edges=written("m.mtx", banner + "3 3 1\n1 2 1\n"))) == [(1, 2)]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

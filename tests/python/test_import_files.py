@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import edgewise as ew
+from edgewise.tables import spare
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -53,6 +54,7 @@ VARIANTS = {
     "marked header": "#" + CLEAN,
     "empty rows": CLEAN.replace("\n7", "\n\n,,\n7") + "\n\n",
     "spaces": CLEAN.replace(",", " , "),
+    "no-break spaces": CLEAN.replace("\n7,b,2", "\n\xa07\xa0, b\xa0,2\xa0 "),
     "capitals": CLEAN.replace("id,label", "ID,Label"),
     "a delimiter at each end": CLEAN.replace("\n", ",\n"),
     "markers": CLEAN.replace("a,\n", "a,N/A\n"),
@@ -102,6 +104,12 @@ def test_paths_and_column_names_stay_data(file):
         "id1,id2\nid2,id3\nid3,id1\n",
         "1,2,inf\n2,3,1\n3,1,2\n",
         "a,b,2020,2021\n1,2,0,0\n2,3,0,0\n3,1,0,0\n",
+        "1 2 0,5\n2 3 1,5\n3 1 2,5\n",
+        "1 2\t1\t99\n2 3\t1\t98\n3 1\t1\t97\n",
+        "1\t2 0.5\n2\t3 0.5\n3\t1 0.5\n",
+        "head,relation,tail\na,r,b\nb,r,c\nc,r,a\n",
+        "day,sender,receiver\nmon,a,b\ntue,b,c\nwed,c,a\n",
+        "to_account,from_account\n2,1\n3,2\n1,3\n",
         "citing,cited\n1,2\n2,3\n3,1\n",
         ",a,b\n0,1,2\n1,2,3\n2,3,1\n",
     ],
@@ -147,6 +155,11 @@ def test_a_late_change_of_type_is_not_overlooked(file):
         ('{"id": 1}\n{"id": \n', "cannot read"),
         ("\n", "is empty"),
         (CLEAN.encode("utf-16-le"), "NUL bytes.*--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding, such as utf-16"),
+        (b"PK\x03\x04\x14\xe9", "a workbook"),
+        ('{"nodes": [{"id": 1}], "links": []}', "one JSON object"),
+        ("ann,,\nbob,1,2\ncy,3,4\n", "a title in .* or a node"),
+        ("id,f\na,2\nb,3\nTotal,5\n", "last row of .* is 'Total'"),
         ("{}\n", "no record with a key"),
         ('# 5" disks\n' + CLEAN, "unclosed quote"),
         ('id,name\n1,a\n2,"b\n3,c\n', "quote"),
@@ -176,9 +189,14 @@ def test_options_settle_what_is_ambiguous(file):
     labels = file("id,label\n1,US\n2,NA\n")
     assert ew.from_tables(labels, na_label="missing").y.tolist() == [0, -1]
     assert ew.from_tables(labels, na_label="class").classes == ["NA", "US"]
-    for encoding in ("latin-1", "utf-16"):
-        path = file("id,f\n\xe9,1\n".encode(encoding))
-        assert ew.from_tables(path, encoding=encoding).id_of([0]).tolist() == ["\xe9"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "id"), [("latin-1", "é"), ("cp1252", "€"), ("utf-16", "é"), ("shift_jis", "表")]
+)
+@pytest.mark.parametrize("text", ["id,f\n%s,1\n", '{"id": "%s"}'])
+def test_any_encoding_can_be_named(text, encoding, id, file):
+    assert ew.from_tables(file((text % id).encode(encoding)), encoding=encoding).id_of(0) == id
 
 
 def test_quotes_can_be_text(file):
@@ -192,18 +210,53 @@ def test_a_line_break_within_quotes_is_kept_as_it_is(file):
 
 
 @pytest.mark.parametrize(
+    ("content", "cause", "option"),
+    [
+        ("src,dst\nint,int\n1,2\n2,3\n", "between its header and its numbers", {"header": True}),
+        ("By,Ann\nOn,Monday\n\nsrc,dst\n1,2\n", "--skip-rows 3", {"skip_rows": 3}),
+        ("0,1,2\n5,6,0.5\n6,7,1.5\n", "--header or --no-header", {"header": True}),
+        ("a|1,b|1\nb|1,a|1\n", "--delimiter", {"delimiter": ","}),
+        ("0 1 {'w': 4, 'c': 1}\n1 2 {}\n", "NetworkX", None),
+        ("a\tr\tb\nb\tr\tc\nc\ts\ta\n", "a relation", {"dst": "column2", "edge_type": "column1"}),
+        ("timestamp,a,b\n1600000000,1,2\n", "--src and --dst", {"src": "a", "dst": "b"}),
+        ("1 2\n2 3\n# end\n", "a comment", {"unknown_nodes": "add"}),
+        ("src,dst\na,b\n\ufeffsrc,dst\nb,c\n", "repeats its header", {"unknown_nodes": "add"}),
+        ("src,dst\n1,2.0\n2,1.0\n", "both '2' and '2.0'", {"unknown_nodes": "add"}),
+        ("src,dst\n1.23457E+18,1.23457E+18\n", "rounded", {"unknown_nodes": "add"}),
+    ],
+)
+def test_edges_that_are_hardly_meant_so_are_asked_about(content, cause, option, file):
+    with pytest.raises(ValueError, match=cause):
+        ew.from_tables(edges=file(content))
+    assert option is None or ew.from_tables(edges=file(content), **option).num_edges
+
+
+def test_words_of_the_header_can_be_ids(file):
+    assert ew.from_tables(edges=file("source,target\nsource,river\naim,target\n")).num_nodes == 4
+
+
+@pytest.mark.parametrize(
     ("content", "note"),
     [
-        ("src,dst\nint,int\n1,2\n2,3\n", "'int' among numbers"),
-        ("1 2\n2 3\n# end\n", "'#' among numbers"),
-        ("src,dst\na,b\nsrc,dst\nb,c\n", "'src'.*repeats the header"),
-        ("src,dst\n1,2.0\n2,1.0\n", "not the id 2"),
+        ("src,dst\n1,2\n2,null\n", "'null' among numbers"),
+        ("src,dst\n1.0,2.0\n", "not the id 1"),
         ("src,dst\nann,cy\nCY,bob\n", "'cy' and 'CY' are different nodes"),
+        ("userId,movieId\n1,1\n", "would be one node"),
+        ("Source,Target,Type\n1,2,Undirected\n", "--undirected"),
     ],
 )
 def test_rows_that_may_be_no_edges_are_pointed_out(content, note, file):
     with pytest.warns(UserWarning, match=note):
         ew.from_tables(edges=file(content))
+
+
+def test_an_import_leaves_nothing_in_the_database_that_the_next_one_uses(file):
+    for _ in range(2):
+        graph = ew.from_tables(file("id,kind\n1,a\n2,b\n"), file("1,2", "e.csv"), node_type="kind")
+        assert graph.edge_types == [("a", "edge", "b")]
+    [idle] = spare._idle
+    threads = "current_setting('threads'), current_setting('async_threads')"
+    assert idle.sql(f"SELECT count(*), {threads} FROM duckdb_tables()").fetchall() == [(0, 1, 0)]
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)

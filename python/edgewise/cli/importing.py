@@ -13,7 +13,6 @@ from edgewise.databases.addresses import connect
 from edgewise.tables.importing import Imported, import_tables
 from edgewise.tables.options import (
     Decimal,
-    Encoding,
     FeatureDtype,
     Fill,
     NaLabel,
@@ -21,7 +20,7 @@ from edgewise.tables.options import (
     RepeatedIds,
     UnknownNodes,
 )
-from edgewise.tables.roles import EXTRA, Plan, Role
+from edgewise.tables.plans import EXTRA, Plan, Role
 
 _MOST_NOTES = 20
 _NOT_TABLE_OPTIONS = (
@@ -140,7 +139,7 @@ def import_(
     ] = None,
     skip_rows: Annotated[int | None, _format("The lines above the table.")] = None,
     decimal: Annotated[Decimal | None, _format("The decimal mark.")] = None,
-    encoding: Annotated[Encoding, _format("UTF-8 unless given.")] = "utf-8",
+    encoding: Annotated[str, _format("UTF-8 unless given: cp1252, utf-16...")] = "utf-8",
     date_format: Annotated[str | None, _format("As for strptime: %d/%m/%Y.")] = None,
     attr_types: Annotated[Names, _of_graph_learn("[TYPE=]int,float,string,string:BUCKETS.")] = None,
     attr_delimiter: Annotated[

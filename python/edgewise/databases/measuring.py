@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from edgewise.databases.remote import Description, element_names, gap_error
 from edgewise.databases.rows import first_gap, to_matrix
-from edgewise.tables.roles import Plan
+from edgewise.tables.plans import Plan
 
 
 class Measurer:

@@ -14,7 +14,7 @@ from edgewise.arrays import to_numpy
 from edgewise.databases.remote import element_names
 from edgewise.databases.source import NodeTable
 from edgewise.ids import Ids
-from edgewise.tables.roles import Role, Use
+from edgewise.tables.plans import Role, Use
 
 
 def to_matrix(

@@ -24,10 +24,13 @@ from edgewise.progress import Display
 from edgewise.tables.budget import budget_of
 from edgewise.tables.importing import Imported, Prepared, import_tables
 from edgewise.tables.options import Names, Options
-from edgewise.tables.roles import Plan, find_roles
-from edgewise.tables.sources import Opener, Stream, Survey
+from edgewise.tables.plans import Plan
+from edgewise.tables.roles import find_roles
+from edgewise.tables.sources import Opener
 from edgewise.tables.splitting import TypeKey
 from edgewise.tables.sql import connect, plain_duckdb_errors
+from edgewise.tables.streams import Stream
+from edgewise.tables.surveys import Survey
 
 _CHUNK_BYTES = 32 << 20
 _ROLES_OF_KEYS = {"~id": "id", "~from": "src", "~to": "dst", "rank": "keep", "~rank": "keep"}

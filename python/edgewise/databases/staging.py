@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from edgewise.tables.budget import Budget
-from edgewise.tables.sources import Stream
+from edgewise.tables.streams import Stream
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

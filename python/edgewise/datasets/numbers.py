@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import glob
-import gzip
 import itertools
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgewise.tables.copies import temporary_copy, tidy_blocks
-from edgewise.tables.sql import connect
+from edgewise.tables.spare import borrowed_database
+from edgewise.tables.sql import as_text
+from edgewise.tables.text_files import DAMAGED, open_file, read_tidied, scan_of_text
 
 _EXPECTED = "expected numbers separated by commas, with no header"
 
@@ -25,8 +25,9 @@ def read_numbers(path: Path, rows: int | None = None, of: str = "") -> NDArray[A
 
     try:
         width = _width(path)
-        found = _query_tidied(path, width) if width else None
-    except (duckdb.Error, EOFError, UnicodeError, gzip.BadGzipFile) as error:
+        with ExitStack() as copies:
+            found = read_tidied(partial(_query, width), str(path), copies) if width else None
+    except (duckdb.Error, UnicodeError, *DAMAGED) as error:
         cause = " ".join(str(error).partition("Possible")[0].split())
         raise ValueError(f"cannot read {path}: {_EXPECTED}. {cause[:300]}") from None
     values = np.empty((0, 1), np.int64) if found is None else _matrix(path, found, width, rows)
@@ -50,31 +51,23 @@ def read_integers(
 
 
 def _width(path: Path) -> int:
-    with _open(path) as file:
+    with open_file(str(path)) as file:
         return next((line.count(",") + 1 for line in file if line.strip()), 0)
 
 
-def _query_tidied(path: Path, width: int) -> dict[str, Any]:
-    import duckdb
-
-    with suppress(duckdb.Error):  # which mixed line ends or a line of spaces can cause
-        return _query(path, width)
-    with ExitStack() as resources, _open(path) as text:
-        return _query(Path(temporary_copy(tidy_blocks(text), resources, None)), width)
-
-
-def _query(path: Path, width: int) -> dict[str, Any]:
+def _query(width: int, path: str) -> dict[str, Any]:
     names = [f"c{place}" for place in range(width)]
     numbers = [f"TRY_CAST({name} AS DOUBLE) AS {name}" for name in names]
     refused = [f"IF(TRY_CAST({n} AS DOUBLE) IS NULL, NULLIF(trim({n}), ''), NULL)" for n in names]
+    settings = as_text(names), "auto_detect=false, header=false, delim=','"
+    scan = scan_of_text("read_csv", path, *settings)
     sql = f"""
         SELECT {", ".join(numbers)},
             coalesce({", ".join(refused)}) IS NOT NULL AS refused,
             regexp_matches(concat({", ".join(names)}), '[.eEnN]') AS fractional
-        FROM read_csv(?, columns = ?, auto_detect = false, header = false, delim = ',')"""
-    with connect() as database:
-        parameters = [glob.escape(str(path)), dict.fromkeys(names, "VARCHAR")]
-        return database.execute(sql, parameters).fetchnumpy()
+        FROM {scan}"""
+    with borrowed_database() as database:
+        return database.execute(sql).fetchnumpy()
 
 
 def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> NDArray[Any]:
@@ -96,12 +89,6 @@ def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> 
 
 
 def _line(path: Path, row: int, width: int) -> str:
-    with _open(path) as file:
+    with open_file(str(path)) as file:
         lines = (line.strip() for line in file if width == 1 or line.strip())
         return next(itertools.islice(lines, row, None), "")[:60]
-
-
-def _open(path: Path) -> TextIO:
-    if path.suffix == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    return open(path, encoding="utf-8-sig")

@@ -7,9 +7,10 @@ is settled by a value that allows only one reading, and is never guessed.
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from edgewise.tables.sql import literal, quoted_name
+from edgewise.tables.surveys import Spelling
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -32,15 +33,6 @@ _DATE = re.compile(
 )
 
 
-class Dates(NamedTuple):
-    """How a column's dates are read."""
-
-    as_iso: str  # SQL. It leaves other values as they are, for the importer to refuse
-    order: str | None = None  # of day, month and year, if a value showed it
-    doubt: str = ""  # why they cannot be read, if so
-    assumption: str = ""
-
-
 def is_date(text: str) -> bool:
     return any(_format_of(text, order) for order in _ORDERS)
 
@@ -52,7 +44,7 @@ def order_in(date_format: str | None) -> str | None:
 
 def find_dates(
     rows: DuckDBPyRelation, column: str, given: str | None, likely: str | None = None
-) -> Dates:
+) -> Spelling:
     """Reads the whole column. The `likely` order holds unless a value shows another."""
     values = rows.project(f"trim({quoted_name(column)}) AS text")
     shape = "translate(text, '123456789', '000000000')"
@@ -70,15 +62,16 @@ def find_dates(
     if doubtful:
         choices = " or ".join(repr(_format_of(doubtful, order)) for order in orders)
         doubt = f"no value shows the order of day and month in {doubtful!r}"
-        return Dates("", doubt=f"{doubt}; say --date-format {choices}")
+        return Spelling("", of_dates=True, doubt=f"{doubt}; say --date-format {choices}")
 
     order = orders[0]
     time = _parsed(f"trim({quoted_name(column)})", formats[order])
     short = next((text for text in examples if "%y" in (_format_of(text, order) or "")), None)
     assumption = f"{short!r} is read as {_format_of(short, order)!r}" if short else ""
-    return Dates(
+    return Spelling(
         f"coalesce({time}::VARCHAR, {quoted_name(column)})",
-        order if len(orders) == 1 else None,
+        of_dates=True,
+        order=order if len(orders) == 1 else None,
         assumption=assumption and f"{assumption}, with years from 1969 to 2068",
     )
 

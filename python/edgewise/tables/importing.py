@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from edgewise import _core
-from edgewise.columns import Column, Kind
 from edgewise.derived.undirected import add_reverses
 from edgewise.errors import NotFoundError
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, Path, from_parts, to_parts
 from edgewise.graph import open as open_store
-from edgewise.labels import CANDIDATES, FILLED, has_stray_minus_one, without_classes
-from edgewise.parts import NodeSet
+from edgewise.labels import CANDIDATES, FILLED
 from edgewise.tables.budget import Budget, budget_of
+from edgewise.tables.classes import finish_labels
 from edgewise.tables.matrix_market import with_matrices_read
+from edgewise.tables.messages import plain_errors
 from edgewise.tables.names import place_of
 from edgewise.tables.options import (
     EDGE_ROLES,
@@ -29,28 +29,17 @@ from edgewise.tables.options import (
     Options,
     UnknownNodes,
 )
-from edgewise.tables.roles import Plan, Role, find_roles
-from edgewise.tables.slips import odd_ids, suspicions
-from edgewise.tables.sources import Opener, Stream, Table, is_path
+from edgewise.tables.plans import Plan, Role, spellings_for
+from edgewise.tables.roles import find_roles
+from edgewise.tables.slips import check_ends, check_last_row, edge_slips, odd_ids, twin_labels
+from edgewise.tables.sources import Opener, Table
 from edgewise.tables.splitting import Splitter, TypeKey, type_column
+from edgewise.tables.streams import Stream, is_path
 
 _UNTYPED_NODES: TypeKey = ("",)
 _UNTYPED_EDGES: TypeKey = ("", "", "")
 _OPENED_AT_ONCE = 4
 _FILL_NOTE = re.compile(r"node type '(.*?)', column '(.*)': filled ")  # of src/ingest/features.c
-_NA_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
-_REMEDIES = {
-    r"state machine reached an invalid state": "check its quotes, and that all lines end alike",
-    r"unterminated quote": "if its quotes are only text, say --no-quotes",
-    r"Original Line:; Expected": "that line holds only spaces, so remove it",
-    r"column '(remote|local)' that --features names$": "--remote leaves features in a database",
-    r"is repeated$": "--repeated-ids skip keeps the first row",
-    r"is not among the ids of type '.*'$": "--unknown-nodes can skip such edges or add the nodes",
-    r"which is not a number$": "correct it, or --keep or --ignore the column",
-    r"within the range of b?float16$": "scale it, or choose another --feature-dtype",
-    r"which is not a time$": "give its --date-format, or --keep the column as text",
-    r"which is not (true or false|train, val, test or empty)$": "correct it, or --keep the column",
-}
 
 
 @dataclass
@@ -82,7 +71,7 @@ def import_tables(
         _core.store_check_target(os.fsencode(store))
     any_files = any(is_path(source) for listed in given.values() for source in listed)
     with (
-        _plain_errors(),
+        plain_errors(),
         budget_of(options, store) as budget,
         closing(Opener(options, any_files, budget)) as opener,
         ThreadPoolExecutor(_OPENED_AT_ONCE) as background,
@@ -104,6 +93,8 @@ def import_tables(
         job.read_edges_by_their_ids(graph)
         relations = from_parts(_core.importer_finish(job.importer)).relations
         graph = Graph.assemble(graph.node_sets.values(), relations.values(), graph.gdata)
+        for key, relation in graph.relations.items():
+            job.notes += edge_slips(graph, relation, job.plans[key], options.undirected)
         if options.undirected:
             graph = add_reverses(graph, True, budget.spill if budget else None)
         if store is not None:
@@ -211,7 +202,7 @@ class _Import:
 
     def _add(self, key: TypeKey, table: Table) -> None:
         uses = self.plans[key].uses_in(table, self.options)
-        self.opener.respell_dates(table, [use.column for use in uses if use.role == Role.TIME])
+        self.opener.respell(table, spellings_for(uses, table))
         self.notes += table.notes
         try:
             _core.importer_add(self.importer, table.handle, uses, *key)
@@ -241,9 +232,16 @@ class _Import:
                 nodes, plan = graph.node_set(key[0]), self.plans[key]
                 if self.budget and self.options.na_label == "missing":
                     self.budget.room(16 * nodes.num_nodes, "to renumber the labels")
-                self.notes += _finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
-                self.notes += suspicions(nodes, plan)
+                self.notes += finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
+                self.notes += twin_labels(nodes, plan)
+                if self.firsts[key].untyped:
+                    check_last_row(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]
+        for key, plan in self.plans.items() if self.options.unknown_nodes != "add" else ():
+            if len(key) == 3 and self.firsts[key].untyped:
+                check_ends(
+                    [None if (n,) in self.sources else graph.node_set(n) for n in key[::2]], plan
+                )
         for nodes in () if self.prepared.plans else graph.node_sets.values():  # slips of files
             self.notes += odd_ids(nodes, self._id_columns(nodes.node_type))
         if any(len(key) == 1 for key in self.sources):
@@ -320,54 +318,3 @@ def _check_names_were_found(plans: dict[TypeKey, Plan], options: Options) -> Non
                 kind = "node " * (role in NODE_ROLES) + "edge " * (role in EDGE_ROLES)
                 flag = role.replace("_", "-")
                 raise NotFoundError(f"no {kind}table has the column {name!r} that --{flag} names")
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    """Adds the option that would help, and keeps the cause alone of DuckDB's long reports."""
-    try:
-        yield
-    except (ValueError, NotFoundError) as error:
-        if type(error) not in (ValueError, NotFoundError):
-            raise
-        message = str(error)
-        if message.startswith("cannot read"):
-            if re.search(r"KeyboardInterrupt|INTERRUPT Error|Query interrupted", message):
-                raise KeyboardInterrupt from None
-            message = re.split(r"Possible (fixes|Solution)|\nLINE |\n\s*file = ", message)[0]
-            lines = [
-                line.strip()[: 100 if line.startswith("Original") else 200]
-                for line in message.splitlines()
-                if line.strip()
-            ]
-            message = "; ".join(lines[:2] + lines[2:][-2:])
-            message = message.replace("Invalid Input Error: ", "")
-        for pattern, remedy in _REMEDIES.items():
-            message += f"; {remedy}" * bool(re.search(pattern, message))
-        raise ValueError(message) from None
-
-
-def _finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) -> list[str]:
-    """Returns its notes."""
-    notes = []
-    columns = nodes.data.raw
-    for use in plan.uses:
-        if use.role != Role.LABEL or columns[use.name].kind != Kind.CATEGORY:
-            continue
-        label = columns[use.name]
-        markers = [name for name in label.names if name in _NA_SPELLINGS]
-        signs = label.names == ["-1", "0", "1"]
-        minus_one = ["-1"] * (signs or has_stray_minus_one(label.names))
-        has = f"column {plan.columns[use.column]!r} of {plan.table} has the label"
-        if options.na_label == "missing":
-            columns[use.name] = without_classes(label, markers + minus_one)
-        elif options.na_label == "error" and signs:
-            notes.append(
-                f"{has} '-1', read as a class; if it means unlabelled, say --na-label missing"
-            )
-        elif options.na_label == "error" and (doubtful := markers * untyped + minus_one):
-            raise ValueError(f"{has} {doubtful[0]!r}: say --na-label missing or --na-label class")
-    if plan.label and plan.label not in (*columns, "x"):
-        label = columns["y"]
-        columns[plan.label] = Column(label.values, label.kind, label.strings)
-    return notes

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import gzip
 import os
-import zlib
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 from edgewise.graph import NODE_TYPE
-from edgewise.tables.copies import temporary_copy, tidy_blocks
-from edgewise.tables.sources import Opener, Stream, is_path
+from edgewise.tables.delimited import MATRIX_BANNER
+from edgewise.tables.sources import Opener
 from edgewise.tables.splitting import TypeKey
-from edgewise.tables.sql import as_text, literal, scan_of, split_at_spaces
+from edgewise.tables.sql import as_text, literal, split_at_spaces
+from edgewise.tables.streams import Stream, is_path
+from edgewise.tables.text_files import DAMAGED, open_file, read_tidied, scan_of_text
 
-_BANNER = "%%matrixmarket"
+_BANNER_WITHIN = 1024  # characters
 _SIGNS = {"general": 0, "symmetric": 1, "skew-symmetric": -1}  # of the half that is not listed
 
 
 class _Header(NamedTuple):
     path: str
-    zipped: bool
     lines: int
     sizes: tuple[int, int]
     entries: int
@@ -56,21 +53,19 @@ def _read_header(source: Any) -> _Header | None:
     path = os.path.expanduser(os.fsdecode(source))
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return None
-    with open(path, "rb") as raw:
-        zipped = raw.read(2) == b"\x1f\x8b"
     try:
-        with _open(path, zipped) as file:
-            words = file.readline(256).lower().split()
-            if words[:1] != [_BANNER]:
+        with open_file(path, errors="replace") as file:
+            if not (banner := MATRIX_BANNER.match(file.read(_BANNER_WITHIN))):
                 return None
+            file.seek(0)
+            kind = banner["kind"].lower().split()
             lines, line = next(
-                (n, own) for n, own in enumerate(file, 2) if own.strip()[:1] not in "%"
+                (n, own) for n, own in enumerate(file, 1) if own.strip()[:1] not in "%"
             )
     except StopIteration:
         raise ValueError(f"{path} ends before the line with its sizes") from None
-    except (OSError, EOFError, zlib.error):
+    except (OSError, *DAMAGED):
         return None  # which the reader of tables reports
-    kind = words[1:]
     if (
         len(kind) != 4
         or kind[:2] != ["matrix", "coordinate"]
@@ -88,34 +83,28 @@ def _read_header(source: Any) -> _Header | None:
         raise ValueError(
             f"{path} has {max(rows, columns):,} rows or columns, and a node type at most 2^31 - 1"
         )
-    return _Header(
-        path, zipped, lines, (rows, columns), entries, kind[2] != "pattern", _SIGNS[kind[3]]
-    )
-
-
-def _open(path: str, zipped: bool) -> TextIO:
-    opener: Callable[..., TextIO] = gzip.open if zipped else open
-    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+    return _Header(path, lines, (rows, columns), entries, kind[2] != "pattern", _SIGNS[kind[3]])
 
 
 def _edges(header: _Header, opener: Opener) -> Stream:
     import duckdb
 
-    with suppress(duckdb.Error, ValueError):  # either can come of mixed line ends
-        return _entries(header, header.path, header.zipped, opener)
     try:
-        with _open(header.path, header.zipped) as text:
-            copy = temporary_copy(tidy_blocks(text), opener.resources, opener.budget)
-        return _entries(header, copy, False, opener)
-    except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        return read_tidied(
+            lambda file: _entries(header, file, opener),
+            header.path,
+            opener.resources,
+            opener.budget,
+        )
+    except (duckdb.Error, *DAMAGED) as error:
         raise ValueError(f"cannot read {header.path}: {error}") from None
 
 
-def _entries(header: _Header, file: str, zipped: bool, opener: Opener) -> Stream:
-    lines = scan_of(
+def _entries(header: _Header, file: str, opener: Opener) -> Stream:
+    lines = scan_of_text(
         "read_csv",
         file,
-        f"compression={literal('gzip' if zipped else 'none')}, auto_detect=false",
+        "auto_detect=false",
         f"header=false, skip={header.lines}, quote='', escape='', delim={literal(chr(31))}",
         as_text(["line"]),
     )

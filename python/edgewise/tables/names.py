@@ -18,6 +18,14 @@ END_PAIRS = (
     ("head", "tail"),
     ("subject", "object"),
 )
+# Of ends that count only near the start of a table. `{}` is the same in both.
+_LIKELY_ENDS = (
+    *((f"{src}_{{}}", f"{dst}_{{}}") for src, dst in (*END_PAIRS, ("origin", "dest"))),
+    *(("sender{}", dst) for dst in ("receiver{}", "recipient{}")),
+    ("origin{}", "destination{}"),
+    ("node{}1", "node{}2"),
+)
+OF_AN_EDGE = ("weight", "time", "amount", "rating", "relation", "predicate", "type", "edge_type")
 LABELS = ("label", "y", "target", "category")
 # After the label's own name, as in `label_encoded` or the one-hot `label_3`.
 RECODED = r"_(encoded|enc|codes?|num|number|numeric|int|index|onehot|one_hot|\d+)"
@@ -33,6 +41,8 @@ IDENTIFIER = re.compile(
     r"(.*_)?(id|vid|uid|uuid|guid|idx)(_?\d+)?|id_.*"
     r"|(user|node|edge|item|movie|paper|product|customer|account|order|page)id"
 )
+USERS = re.compile(r"(user|customer)_?(id)?")
+WARES = re.compile(r"(item|movie|product|book|song|track|business)_?(id)?")
 DATE = re.compile(r"(.*_)?date(_?time)?|date_.*")
 EPOCH_TIME = re.compile(r"(.*_)?(timestamp|unix_?time|ts)|(created|updated)_at")
 
@@ -53,6 +63,18 @@ def place_of(name: str, columns: list[str]) -> int | None:
         (key_of(name) or name, [key_of(column) for column in columns]),
     ]
     return next((known.index(own) for own, known in spellings if own in known), None)
+
+
+def ends_among(keys: list[str]) -> tuple[int, int] | None:
+    """The places of a pair such as `from_account` and `to_account`, if one of them is first or
+    second. Further on, the pair may only describe the edge."""
+    for src, dst in _LIKELY_ENDS:
+        for place, key in enumerate(keys):
+            found = re.fullmatch(src.format("(.*)"), key)
+            other = dst.format(found[1]) if found else None
+            if other in keys and min(place, second := keys.index(other)) < 2:
+                return place, second
+    return None
 
 
 def is_known(name: str) -> bool:

@@ -16,7 +16,6 @@ Fill = Literal["mean", "zero", "error"]
 FeatureDtype = Literal["float32", "float16", "bfloat16"]
 NaLabel = Literal["error", "missing", "class"]
 Decimal = Literal[".", ","]
-Encoding = Literal["utf-8", "utf-16", "latin-1"]
 
 NODE_ROLES = ("id", "label", "split", "features")
 EDGE_ROLES = ("src", "dst", "edge_features")
@@ -68,7 +67,7 @@ class Options:
     header: bool | None = None
     skip_rows: int | None = None
     decimal: Decimal | None = None
-    encoding: Encoding = "utf-8"
+    encoding: str = "utf-8"
     date_format: str | None = None
 
     def __post_init__(self) -> None:
@@ -79,11 +78,16 @@ class Options:
             "feature_dtype": get_args(FeatureDtype),
             "na_label": get_args(NaLabel),
             "decimal": (*get_args(Decimal), None),
-            "encoding": get_args(Encoding),
         }
         for option, allowed in choices.items():
             if getattr(self, option) not in allowed:
                 raise ValueError(f"{option} must be in {allowed}, not {getattr(self, option)!r}")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise ValueError(
+                f"there is no encoding {self.encoding!r}: give one such as cp1252 or utf-16"
+            ) from None
         if self.delimiter is not None and len(self.delimiter) != 1:
             raise ValueError(f"the delimiter must be one character, not {self.delimiter!r}")
         if self.skip_rows is not None and self.skip_rows < 0:

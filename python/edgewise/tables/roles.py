@@ -2,90 +2,21 @@
 
 from __future__ import annotations
 
-import enum
 import re
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, get_args
 
 from edgewise.labels import Y_AS_FEATURE, Y_AS_LABEL
 from edgewise.tables import names
-from edgewise.tables.options import FeatureDtype, Options
-from edgewise.tables.sources import Survey, Table
+from edgewise.tables.options import Options
+from edgewise.tables.plans import EXTRA, Plan, Role, Use, check_distinct
+from edgewise.tables.sources import Table
+from edgewise.tables.surveys import Survey
 
-EXTRA = "extra"  # the matrix of numbers that are kept but are not features
-
+_NUMBER_TYPES = ("byte", "short", "int", "int32", "int64", "long", "float", "double")
 _DATE_LIKE = re.compile(
     r"\d{1,4}([-/. ])(\d{1,2}|[A-Za-z]{3,9})\1\d{1,4}\b|[A-Za-z]{3,9}\.? \d\d?,"
 )
 _NUMBER_LIKE = re.compile(r"[-+(\u2212]?[$€£¥]? ?-?\d[\d.,' \u00a0\u202f]*[%$€£¥)-]?")
-
-
-class Role(enum.IntEnum):
-    """ew_role of include/edgewise/ingest.h."""
-
-    ID = 0
-    SOURCE = 1
-    DESTINATION = 2
-    FEATURE = 3
-    LABEL = 4
-    SPLIT = 5
-    MASK = 6
-    IDENTIFIER = 7
-    TEXT = 8
-    TIME = 9
-
-
-class Use(NamedTuple):
-    """ew_use."""
-
-    column: int
-    role: Role
-    name: str
-    matrix: str | None = None
-    length: int = 0
-    decimal_comma: bool = False
-    precision: int = 0
-
-
-@dataclass
-class Plan:
-    """The uses of a type's columns, as its first table decides them."""
-
-    table: str
-    columns: list[str]
-    uses: list[Use] = field(default_factory=list)
-    label: str | None = None
-    candidates: list[str] = field(default_factory=list)  # for the label, if it is in doubt
-    matched: set[tuple[str, str]] = field(default_factory=set)  # the user's (role, name)s
-    notes: list[str] = field(default_factory=list)
-
-    def uses_in(self, table: Table, options: Options) -> tuple[Use, ...]:
-        """The same uses in any table of the type, whose columns may be in another order."""
-        own = [column.name for column in table.columns]
-        places = list(range(len(own)))
-        if own != self.columns:
-            ours, theirs = ([name.casefold() for name in side] for side in (self.columns, own))
-            if differing := sorted({*ours} ^ {*theirs}):
-                raise ValueError(
-                    f"{table.name} and {self.table} are of one type, "
-                    f"but only one of them has a column {differing[0]!r}"
-                )
-            _check_distinct(theirs, table.name)
-            places = [theirs.index(name) for name in ours]
-        precision = get_args(FeatureDtype).index(options.feature_dtype)
-        uses = [
-            use._replace(column=places[use.column], precision=precision * (use.matrix == "x"))
-            for use in self.uses
-        ]
-        return tuple(_with_decimal_marks(uses, table, options))
-
-    def without(self, places: list[int]) -> Plan:
-        """The plan for the table with these columns taken out."""
-        kept = sorted({*range(len(self.columns))} - {*places})
-        uses = [u._replace(column=kept.index(u.column)) for u in self.uses if u.column in kept]
-        return replace(self, columns=[self.columns[place] for place in kept], uses=uses)
 
 
 def find_roles(
@@ -123,7 +54,7 @@ class _Finder:
         self.date_format = options.date_format
         self.keys = [names.key_of(column.name) for column in table.columns]
         self.plan = Plan(table.name, [column.name for column in table.columns])
-        _check_distinct([name for name in self.plan.columns if name], table.name)
+        check_distinct([name for name in self.plan.columns if name], table.name)
         self.matrix = "edge_attr" if edges else "x"
         self.reserved = {self.matrix, EXTRA, *(() if edges else ("y", Y_AS_LABEL, Y_AS_FEATURE))}
 
@@ -226,6 +157,8 @@ class _Finder:
             ends[role] = self._end_named(option, pattern)
         leading = [place for place in self._unclaimed() if place not in ends.values()]
         wanted = list(ends.values()).count(None)
+        if wanted == 2 and (pair := names.ends_among([self.keys[place] for place in leading])):
+            ends, wanted = dict(zip(ends, (leading[n] for n in pair), strict=True)), 0
         while len(leading) > wanted > 0 and (
             self.keys[leading[0]] in ("id", "edge_id")
             or names.ROW_NUMBER.fullmatch(self.keys[leading[0]])
@@ -244,7 +177,19 @@ class _Finder:
                 f"but has only {self.plan.columns}"
             )
         for role, place in ends.items():
-            self._take(leading.pop(0) if place is None else place, role)
+            self._take(self._leading_end(leading.pop(0)) if place is None else place, role)
+
+    def _leading_end(self, place: int) -> int:
+        column, key = self.table.columns[place], self.keys[place]
+        is_time = names.DATE.fullmatch(key) or names.EPOCH_TIME.fullmatch(key)
+        if (is_time or key in names.OF_AN_EDGE) and len(self._unclaimed()) > 2 - len(
+            self.plan.uses
+        ):
+            raise ValueError(
+                f"column {column.name!r} of {self.table.name} stands where a node's id should: "
+                "name the ends with --src and --dst"
+            )
+        return place
 
     def _check_lone_end(self, ends: dict[Role, int | None], other: int) -> None:
         """In `user,item,target` the last is a label, and in `a,b,source` it is an attribute."""
@@ -319,9 +264,10 @@ class _Finder:
     def _kind(self, column: Survey) -> Role:
         """What its values are. Most of them decide, so that a stray one is an error."""
         seen = column.seen
-        if column.declared_text or (column.textual and not self.table.untyped):
+        if column.declared == "string" or (column.textual and not self.table.untyped):
             return Role.TEXT
-        if column.numeric or 2 * (seen.numbers + seen.lists) > sum(seen):
+        declared = column.declared in _NUMBER_TYPES and seen.numbers
+        if column.numeric or declared or 2 * (seen.numbers + seen.lists) > sum(seen):
             return Role.FEATURE
         return Role.TIME if seen.times and not seen.texts + seen.numbers else Role.TEXT
 
@@ -373,12 +319,17 @@ class _Finder:
         return not self.date_format and 0 < column.seen.integers == sum(column.seen)
 
     def _explain_text(self, column: Survey, kind: Role) -> None:
-        if kind != Role.TEXT or not self.table.untyped or column.declared_text or not column.name:
+        if (
+            kind != Role.TEXT
+            or not self.table.untyped
+            or column.declared == "string"
+            or not column.name
+        ):
             return
         if not sum(column.seen):
             cause = "it has no value in its first rows; if it holds numbers, list it in --features"
-        elif column.dates and column.dates.doubt:
-            cause = column.dates.doubt
+        elif column.spelling and column.spelling.doubt:
+            cause = column.spelling.doubt
         elif column.seen.times and column.seen.numbers:
             cause = "it has numbers among its dates, such as a spreadsheet's day numbers"
         elif 10 * column.seen.times > sum(column.seen) or _DATE_LIKE.match(column.example):
@@ -398,28 +349,3 @@ def _is_special(key: str) -> bool:
 
 def _names_rows(key: str) -> bool:
     return bool(names.IDENTIFIER.fullmatch(key) or names.ROW_NUMBER.fullmatch(key))
-
-
-def _check_distinct(columns: list[str], table: str) -> None:
-    for name, count in Counter(columns).items():
-        if count > 1:
-            raise ValueError(f"{table} has {count} columns named {name!r}")
-
-
-def _with_decimal_marks(uses: list[Use], table: Table, options: Options) -> list[Use]:
-    """Sets `decimal_comma` where the user or some value shows that it is right."""
-    numeric = {
-        use.column: table.columns[use.column]
-        for use in uses
-        if use.role in (Role.FEATURE, Role.LABEL) and table.untyped
-    }
-    commas = options.decimal == "," or (
-        options.decimal is None and any(c.seen.comma_reals for c in numeric.values())
-    )
-    for column in numeric.values():
-        if column.seen.comma_ambiguous and not commas and options.decimal is None:
-            raise ValueError(
-                f"column {column.name!r} of {table.name} has {column.example!r}: if that is a "
-                "decimal comma say --decimal , and if it separates thousands remove it"
-            )
-    return [use._replace(decimal_comma=commas and use.column in numeric) for use in uses]

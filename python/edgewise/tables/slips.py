@@ -1,4 +1,7 @@
-"""Notes on what is imported as it stands, but is more often a slip of the spreadsheet."""
+"""What could be imported as it stands, but is more often a slip of the spreadsheet.
+
+The checks refuse what is hardly ever meant, and the rest yields notes.
+"""
 
 import itertools
 import re
@@ -7,11 +10,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edgewise.parts import NodeSet
-from edgewise.tables.roles import Plan
+from edgewise.graph import Graph
+from edgewise.parts import NodeSet, Relation
+from edgewise.tables.names import USERS, WARES, key_of
+from edgewise.tables.plans import Plan, Role
 
 _SAMPLED_IDS = 1000  # at each end of a type
 _FEW_WORDS = 4
+_FOOTER = re.compile(
+    r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?|Grand total|[#%]+( .*)?|(Source|Note)s?: .*"
+)
+_ROUNDED = re.compile(r"\d([.,]\d{1,15})?[Ee]\+(1[1-9]|[2-9]\d)")
 
 
 def near_twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -23,14 +32,72 @@ def near_twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield twin, name
 
 
-def suspicions(nodes: NodeSet, plan: Plan) -> Iterator[str]:
-    """Classes that are spelled nearly alike, and a last row of totals."""
+def twin_labels(nodes: NodeSet, plan: Plan) -> Iterator[str]:
     for twin, name in near_twins(nodes.data.raw["y"].names if plan.label else ()):
         yield f"{plan.table}: the labels {twin!r} and {name!r} are different classes"
-    if nodes.num_nodes and nodes.ids.are_text:
+
+
+def check_last_row(nodes: NodeSet, plan: Plan) -> None:
+    if nodes.num_nodes > 1 and nodes.ids.are_text and "x" in nodes.data.raw:
         last = nodes.ids.id_of(nodes.num_nodes - 1).item()
-        if last.casefold() in ("total", "totals", "grand total", "sum"):
-            yield f"{plan.table}: the last row, {last!r}, is a node; remove it if it is a sum"
+        if _FOOTER.fullmatch(last):
+            raise ValueError(
+                f"the last row of {plan.table} is {last!r}: remove it if it is a sum or a remark, "
+                "and move it up if it is a node"
+            )
+
+
+def _sampled_ids(nodes: NodeSet) -> list[str]:
+    first = np.arange(min(nodes.num_nodes, _SAMPLED_IDS) * nodes.ids.are_text)
+    ids: list[str] = nodes.ids.id_of(np.union1d(first, nodes.num_nodes - 1 - first)).tolist()
+    return ids
+
+
+def _end_names(plan: Plan) -> list[str]:
+    uses = sorted(plan.uses, key=lambda use: use.role)
+    return [plan.columns[use.column] for use in uses if use.role <= Role.DESTINATION]
+
+
+def check_ends(ends: list[NodeSet | None], plan: Plan) -> None:
+    """For a text file's edges. An end is None if its type has a table, which checks its ids."""
+    for fault in _faults_of_ends(ends, _end_names(plan)):
+        raise ValueError(f"{plan.table} has {fault}, or say --unknown-nodes add if those are ids")
+
+
+def _faults_of_ends(ends: list[NodeSet | None], headers: list[str]) -> Iterator[str]:
+    src, dst = ends
+    if src is not None and dst is not None and dst.ids.are_text:
+        # Nodes are in order of appearance, so those of one row are next to each other.
+        first = src.ids.find([headers[0], "\ufeff" + headers[0]]).max()
+        second = dst.ids.find(headers[1])
+        if min(first, second) >= 0 and (src is not dst or abs(second - first) == 1):
+            yield f"a row that repeats its header, {headers[0]!r} and {headers[1]!r}: remove it"
+    for nodes in (own for own in ends if own is not None):
+        sample = _sampled_ids(nodes)
+        for id in filter(_ROUNDED.fullmatch, sample):
+            yield f"ids such as {id!r}, which have been rounded: export them again as text"
+        wholes = [id[:-2] for id in sample if id.endswith(".0")]
+        if len(twins := np.flatnonzero(nodes.ids.find(wholes) >= 0)) > 1:
+            id = wholes[twins[0]]
+            yield f"both {id!r} and '{id}.0' as ids: save both columns as whole numbers"
+        words = [id for id in sample if not id.isdecimal()]
+        for id in words if len(words) <= min(_FEW_WORDS, len(sample) - len(words)) else ():
+            if _FOOTER.fullmatch(id):
+                yield f"a comment or a row of sums, {id!r}, among its edges: remove it"
+
+
+def edge_slips(graph: Graph, relation: Relation, plan: Plan, undirected: bool) -> Iterator[str]:
+    src, dst = _end_names(plan)
+    src_type, _, dst_type = relation.edge_type
+    share_numbers = src_type == dst_type and not graph.node_set(src_type).ids.are_text
+    if share_numbers and USERS.fullmatch(key_of(src)) and WARES.fullmatch(key_of(dst)):
+        yield (
+            f"{plan.table}: {src} 1 and {dst} 1 would be one node; if they are of two types, "
+            "give the file as SRC:RELATION:DST=FILE"
+        )
+    kinds = relation.data.raw.get("Type") if relation.num_edges else None  # of Gephi
+    if not undirected and kinds is not None and kinds.at([0]).numpy().tolist() == ["Undirected"]:
+        yield f"{plan.table}: its Undirected edges are stored one way, unless you say --undirected"
 
 
 def odd_ids(nodes: NodeSet, headers: list[str]) -> Iterator[str]:
@@ -38,8 +105,7 @@ def odd_ids(nodes: NodeSet, headers: list[str]) -> Iterator[str]:
     if not nodes.ids.are_text:
         return
     about = f"node type {nodes.node_type!r}"
-    first = np.arange(min(nodes.num_nodes, _SAMPLED_IDS))
-    sample = nodes.ids.id_of(np.union1d(first, nodes.num_nodes - 1 - first)).tolist()
+    sample = _sampled_ids(nodes)
     words = [id for id in sample if not re.fullmatch(r"-?\d+", id)]
     if whole := next((id for id in words if re.fullmatch(r"-?\d+\.0", id)), None):
         yield f"{about}: ids such as {whole!r} are text, and not the id {whole[:-2]}"

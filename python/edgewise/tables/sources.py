@@ -1,40 +1,27 @@
-"""Files and data frames as the Arrow streams that the importer reads.
-
-Text formats are read with every column as text. DuckDB is no slower that way, and what each value
-spells is then decided in one place, which rounds no id and overlooks no late change of type.
-"""
+"""Opening an import's tables, and finding how their columns are spelled."""
 
 from __future__ import annotations
 
-import csv
-import gzip
 import os
 import re
-import stat
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from edgewise import _core
 from edgewise.columns import split_header
 from edgewise.tables.budget import Budget
-from edgewise.tables.copies import temporary_copy, tidy_blocks, unzipped_blocks
-from edgewise.tables.dates import Dates, find_dates, is_date, order_in
-from edgewise.tables.delimited import find_layout
+from edgewise.tables.dates import find_dates, is_date, order_in
 from edgewise.tables.names import place_of
+from edgewise.tables.numbers import as_list, find_numbers, is_formatted, mark_shown
 from edgewise.tables.options import Options
-from edgewise.tables.sql import (
-    as_text,
-    connect,
-    file_literal,
-    literal,
-    quoted_name,
-    scan_of,
-    split_at_spaces,
-)
+from edgewise.tables.spare import borrowed_database
+from edgewise.tables.sql import connect, quoted_name
+from edgewise.tables.streams import Stream, is_path, read_file, read_object
+from edgewise.tables.surveys import Seen, Spelling, Survey
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -42,67 +29,7 @@ if TYPE_CHECKING:
     from edgewise._core import Handle
 
 _READ_AHEAD = "64MB"  # that DuckDB's threads decode while the importer works
-_LONGEST_LINE = 8 << 20
-_BATCH_ROWS = 131_072  # the most that DuckDB gives at once
-_NUMBER_TYPE = r"(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))"
-_READABLE_TYPE = re.compile(rf"{_NUMBER_TYPE}(\[\d*\])?|VARCHAR|DATE|TIMESTAMP[\w ]*")
-
-
-class Seen(NamedTuple):
-    """The counts of ew_seen in include/edgewise/ingest.h."""
-
-    integers: int
-    reals: int
-    comma_reals: int
-    comma_ambiguous: int
-    bools: int
-    times: int
-    lists: int
-    texts: int
-
-    @property
-    def numbers(self) -> int:
-        return self.integers + self.reals + self.comma_reals + self.comma_ambiguous + self.bools
-
-
-class Survey(NamedTuple):
-    """ew_survey, whether the header says that the column is text, and how it spells dates."""
-
-    name: str
-    readable: bool
-    textual: bool
-    numeric: bool
-    seen: Seen
-    list_length: int
-    example: str
-    declared_text: bool
-    dates: Dates | None = None
-
-
-@dataclass(eq=False)
-class Stream:
-    """A source that is ready to be read."""
-
-    rows: Any  # with __arrow_c_stream__
-    expected_rows: int = 0
-    columns: list[str] = field(
-        default_factory=list
-    )  # where the stream's own names may have been changed
-    untyped: bool = False  # numbers and times come as text
-    trim: bool = False
-    notes: list[str] = field(default_factory=list)
-    name: str = ""
-    typed_headers: bool = True  # a name such as `runways:int` declares a type
-    in_database: bool = False  # the rows are a query of the import's own database
-    resources: ExitStack = field(default_factory=ExitStack)
-    batch_bytes: int = 0  # under a memory limit, where the file decides the size of a batch
-
-    @property
-    def header(self) -> list[str]:
-        """The columns' names, where they are known without using the stream up."""
-        schema = getattr(self.rows, "schema", None) if not self.columns else None
-        known = self.columns or getattr(schema, "names", None)
-        return [*map(str, known if isinstance(known, list) else getattr(self.rows, "columns", ()))]
+_ARRAY_HEADER = re.compile(r"(?i).*:(byte|short|int|long|float|double)\[\]")
 
 
 @dataclass
@@ -126,7 +53,9 @@ class Opener:
         self._database = self._connect() if any_files else None
 
     def _connect(self) -> DuckDBPyConnection:
-        return self.resources.enter_context(connect(budget=self.budget))
+        return self.resources.enter_context(
+            connect(budget=self.budget) if self.budget else borrowed_database()
+        )
 
     def close(self) -> None:
         self.resources.close()
@@ -146,8 +75,11 @@ class Opener:
         self._database = self._database or self._connect()
         cursor = self.resources.enter_context(self._database.cursor())
         self._cursors.append(cursor)
+        cursor.execute("SET enable_progress_bar=false")
         if self.budget:
             self.budget.restrain(cursor)
+        else:
+            cursor.execute(f"SET streaming_buffer_size='{_READ_AHEAD}'")
         return cursor
 
     def make_room(self, stream: Stream) -> None:
@@ -160,11 +92,11 @@ class Opener:
         if isinstance(source, Stream):
             return source
         if not is_path(source):
-            return _read_object(source, default_name)
+            return read_object(source, default_name)
         name, cursor = os.path.expanduser(os.fsdecode(source)), self.cursor()
         resources = self.resources.enter_context(ExitStack())
         resources.enter_context(cursor)
-        stream = _read_file(cursor, name, self._options, edges, resources, self.budget)
+        stream = read_file(cursor, name, self._options, edges, resources, self.budget)
         return replace(stream, name=name, in_database=True, resources=resources)
 
     def start(self, stream: Stream, first: Table | None = None) -> Table:
@@ -186,54 +118,68 @@ class Opener:
         uses = Counter(split_header(header)[0] for header in headers)
         for header, (_, *types, seen, length, example) in zip(headers, surveys, strict=True):
             name, declared = split_header(header) if stream.typed_headers else (header, "")
-            found = *types, Seen(*seen), length, example, declared == "string", None
+            found = *types, Seen(*seen), length, example, declared, None
             table.columns.append(Survey._make([name if uses[name] == 1 else header, *found]))
-        if places := self._with_dates(table):
+        if stream.in_database and (finders := self._spelling_finders(table, headers, first)):
             del table.handle  # a cursor runs one query at a time
             with _reading(stream):
-                for place in places:
-                    table.columns[place] = self._survey_dates(table, place, first)
+                for place, find in finders.items():
+                    table.columns[place] = self._surveyed_again(table, place, find())
             table.handle = self._open(stream)
         return table
 
-    def _with_dates(self, table: Table) -> list[int]:
-        """The columns that may be times, and have dates that the importer does not read."""
-        names = [column.name for column in table.columns]
-        times, kept, ignored = (
+    def _spelling_finders(
+        self, table: Table, headers: list[str], first: Table | None
+    ) -> dict[int, Callable[[], Spelling | None]]:
+        """For the columns that may hold dates, numbers or lists in another spelling."""
+        rows, names = table.stream.rows, [column.name for column in table.columns]
+        times, *others = (
             {place_of(name, names) for name in self._options.names(role)}
             for role in ("time", "keep", "ignore")
         )
-        return [
-            place
-            for place, column in enumerate(table.columns if table.stream.in_database else ())
-            if is_date(column.example)
-            and place not in kept | ignored
-            and (place in times or (table.untyped and not column.declared_text))
-        ]
+        open_to_reading = {
+            place: column
+            for place, column in enumerate(table.columns)
+            if not any(place in places for places in others)
+            and (place in times or (table.untyped and column.declared != "string"))
+        }
+        mark = self._options.decimal or mark_shown(list(open_to_reading.values()))
+        earlier = {own.name.casefold(): own.spelling for own in first.columns} if first else {}
+        finders: dict[int, Callable[[], Spelling | None]] = {}
+        own_names = rows.columns
+        for place, column in open_to_reading.items():
+            name = own_names[place]
+            if is_date(column.example):
+                likely = known.order if (known := earlier.get(column.name.casefold())) else None
+                given = order_in(self._options.date_format)
+                finders[place] = partial(find_dates, rows, name, given, likely)
+            elif _ARRAY_HEADER.fullmatch(headers[place]):
+                finders[place] = partial(as_list, name)
+            elif is_formatted(column.example) or (mark == "," and column.seen.reals):
+                finders[place] = partial(find_numbers, rows, name, mark)
+        return finders
 
-    def _survey_dates(self, table: Table, place: int, first: Table | None) -> Survey:
-        column, rows = table.columns[place], table.stream.rows
-        earlier = {own.name.casefold(): own.dates for own in first.columns} if first else {}
-        likely = known.order if (known := earlier.get(column.name.casefold())) else None
-        dates = find_dates(rows, rows.columns[place], order_in(self._options.date_format), likely)
-        if not dates.doubt:
-            respelled = replace(table.stream, rows=rows.project(dates.as_iso))
-            [(*_, seen, _, example)] = _core.table_survey(self._open(respelled, survey_only=True))
-            column = column._replace(seen=Seen(*seen), example=example)
-        return column._replace(dates=dates)
+    def _surveyed_again(self, table: Table, place: int, spelling: Spelling | None) -> Survey:
+        column = table.columns[place]
+        if spelling and spelling.plain:
+            respelled = replace(table.stream, rows=table.stream.rows.project(spelling.plain))
+            [(*_, seen, length, example)] = _core.table_survey(
+                self._open(respelled, survey_only=True)
+            )
+            column = column._replace(seen=Seen(*seen), list_length=length, example=example)
+        return column._replace(spelling=spelling)
 
-    def respell_dates(self, table: Table, times: list[int]) -> None:
-        """Starts to read it again, if any of the columns at `times` is not in ISO 8601."""
-        spelled = {place: dates for place in times if (dates := table.columns[place].dates)}
-        if not spelled:
+    def respell(self, table: Table, spellings: dict[int, Spelling]) -> None:
+        """Starts to read it again with these columns in their plain spelling, if there are any."""
+        if not spellings:
             return
         columns = [*map(quoted_name, table.stream.rows.columns)]
-        for place, dates in spelled.items():
+        for place, spelling in spellings.items():
             about = f"{table.name}: column {table.columns[place].name!r}"
-            if dates.doubt:
-                raise ValueError(f"{about}: {dates.doubt}")
-            table.notes += [f"{about}: {dates.assumption}"] * bool(dates.assumption)
-            columns[place] = f"{dates.as_iso} AS {columns[place]}"
+            if spelling.doubt:
+                raise ValueError(f"{about}: {spelling.doubt}")
+            table.notes += [f"{about}: {spelling.assumption}"] * bool(spelling.assumption)
+            columns[place] = f"{spelling.plain} AS {columns[place]}"
         del table.handle
         rows = table.stream.rows.project(", ".join(columns))
         table.handle = self._open(replace(table.stream, rows=rows))
@@ -257,164 +203,3 @@ def _reading(stream: Stream) -> Iterator[None]:
         yield
     except (duckdb.Error, RuntimeError) as error:  # the second is how it reports Ctrl-C
         raise ValueError(f"cannot read {stream.name}: {error}") from None
-
-
-def is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def _read_object(source: Any, name: str) -> Stream:
-    if not hasattr(source, "__arrow_c_stream__"):
-        raise TypeError(
-            f"{name} must be a path or a table with __arrow_c_stream__, such as a pandas, Polars "
-            f"or PyArrow one, not {type(source).__name__}"
-        )
-    # Asking anything else for its length might run a query.
-    in_memory = type(source).__name__ in ("DataFrame", "Table")
-    return Stream(source, len(source) if in_memory and hasattr(source, "__len__") else 0, name=name)
-
-
-def _read_file(
-    database: DuckDBPyConnection,
-    path: str,
-    options: Options,
-    edges: bool,
-    resources: ExitStack,
-    budget: Budget | None,
-) -> Stream:
-    import duckdb
-
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise ValueError(f"cannot read {path}: it is not a regular file")
-        with open(path, "rb") as raw:
-            zipped = raw.read(2) == b"\x1f\x8b"
-    except OSError as error:
-        raise type(error)(f"cannot read {path}: {error.strerror}") from None
-    opener: Any = gzip.open if zipped else open
-    compression = f"compression={literal('gzip' if zipped else 'none')}"
-    try:
-        with opener(path, "rb") as file:
-            start = file.read(256)
-            if zipped and start.startswith(b"PAR1"):
-                unzipped = temporary_copy(unzipped_blocks(file), resources, budget)
-        database.execute("SET enable_progress_bar=false")
-        if not budget:
-            database.execute(f"SET streaming_buffer_size='{_READ_AHEAD}'")
-        if start.startswith(b"PAR1"):
-            return _read_parquet(database, unzipped if zipped else path, budget is not None)
-        if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
-            return _read_json(database, path, compression)
-        codec = options.encoding.replace("utf-8", "utf-8-sig")
-        with opener(path, "rt", encoding=codec, newline="") as text:
-            return _read_delimited(
-                database, text, path, compression, options, edges, resources, budget
-            )
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {options.encoding} text: give its --encoding, or save it as UTF-8"
-        ) from None
-    except (duckdb.Error, csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
-
-
-def _read_parquet(database: DuckDBPyConnection, path: str, limited: bool) -> Stream:
-    [(rows,)] = database.sql(
-        f"SELECT num_rows FROM parquet_file_metadata({file_literal(path)})"
-    ).fetchall()
-    table = database.sql(f"FROM {scan_of('read_parquet', path)}")
-    others = [
-        f"{quoted_name(name)}::VARCHAR AS {quoted_name(name)}"
-        for name, type in zip(table.columns, table.types, strict=True)
-        if not _READABLE_TYPE.fullmatch(str(type))
-    ]
-    if others:
-        table = table.project(f"* REPLACE ({', '.join(others)})")
-    return Stream(table, rows, batch_bytes=_batch_bytes(database, path) if limited else 0)
-
-
-def _batch_bytes(database: DuckDBPyConnection, path: str) -> int:
-    """Of a Parquet file's largest row group, as far as one batch goes and its metadata shows."""
-    text = "4 + (coalesce(strlen(stats_min_value) + strlen(stats_max_value), 32)) // 2"
-    value = f"if(type IN ('FLOAT', 'INT32'), 4, if(type = 'BYTE_ARRAY', {text}, 8))"
-    share = f"least(1, {_BATCH_ROWS} / greatest(row_group_num_rows, 1))"
-    groups = (
-        f"SELECT sum(greatest(total_uncompressed_size, num_values * {value}) * {share}) AS bytes "
-        f"FROM parquet_metadata({file_literal(path)}) GROUP BY row_group_id"
-    )
-    [(largest,)] = database.sql(f"SELECT max(bytes) FROM ({groups})").fetchall()
-    return int(largest or 0)
-
-
-def _read_json(database: DuckDBPyConnection, path: str, compression: str) -> Stream:
-    settings = compression, "format='auto'"
-    # A query finds every key, as DuckDB's own search of a whole file cannot be interrupted.
-    objects = scan_of("read_json_objects", path, *settings)
-    rows = f"SELECT json_keys(json) AS keys, row_number() OVER () AS place FROM {objects}"
-    shapes = database.sql(f"SELECT keys FROM ({rows}) GROUP BY keys ORDER BY min(place)").fetchall()
-    columns = list(dict.fromkeys(key for (keys,) in shapes for key in keys or ()))
-    if not columns:
-        raise ValueError(f"{path} has no record with a key")
-    scan = scan_of("read_json", path, *settings, "records=true", as_text(columns))
-    return Stream(database.sql(f"FROM {scan}"), untyped=True)
-
-
-def _read_delimited(
-    database: DuckDBPyConnection,
-    text: Any,
-    path: str,
-    compression: str,
-    options: Options,
-    edges: bool,
-    resources: ExitStack,
-    budget: Budget | None,
-) -> Stream:
-    layout = find_layout(text, path, options, edges)
-    file, encoding = path, options.encoding
-    if layout.untidy:
-        file, compression, encoding = (
-            temporary_copy(tidy_blocks(text), resources, budget),
-            "compression='none'",
-            "utf-8",
-        )
-    quote = literal('"' * options.quotes)
-    # DuckDB needs names that are not empty and differ by more than their case.
-    distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
-    names = [name if distinct else f"{name} (#{n + 1})" for n, name in enumerate(layout.columns)]
-    delimiter, fields = ("\x1f", ["line"]) if layout.aligned else (layout.delimiter, names)
-    longest = min(budget.longest_line, _LONGEST_LINE) if budget else _LONGEST_LINE
-    scan = scan_of(
-        "read_csv",
-        file,
-        compression,
-        f"auto_detect=false, strict_mode=true, quote={quote}, escape={quote}",
-        f"delim={literal(delimiter)}, encoding={literal(encoding)}",
-        f"skip={layout.lines_above}, header={layout.has_header}, max_line_size={longest}",
-        *[f"buffer_size={4 * longest}"] * bool(budget),
-        as_text(fields),
-    )
-    if layout.aligned:
-        scan = split_at_spaces(scan, names)
-    elif layout.delimiter == "\t" and options.quotes and len(names) > 1:
-        scan = _refusing_joined_rows(scan, names)
-    notes = [f"{path}: skipped the title {title[:60]!r}" for title in layout.titles]
-    if not layout.has_header and options.header is None:
-        notes.append(f"{path}: the first row is data; if it is a header, say --header")
-    rows = int(1.1 * os.path.getsize(path) / max(layout.mean_line_size, 4))
-    return Stream(database.sql(f"FROM {scan}"), rows, layout.columns, True, True, notes)
-
-
-def _refusing_joined_rows(scan: str, names: list[str]) -> str:
-    """Most TSV files have no quoting, and two stray quotes in a column would make one value of the
-    rows between them. Such a value has exactly those rows' tabs."""
-
-    def count(name: str, code: int) -> str:
-        return f"(strlen({name}) - strlen(replace({name}, chr({code}), '')))"
-
-    columns = []
-    for name in map(quoted_name, names):
-        are_rows = f"{count(name, 9)} = {len(names) - 1} * {count(name, 10)}"
-        refusal = f"error('an unterminated quote joins several rows: ' || left({name}, 30))"
-        checked = f"if(contains({name}, chr(10)), if({are_rows}, {refusal}, {name}), {name})"
-        columns.append(f"{checked} AS {name}")
-    return f"(SELECT {', '.join(columns)} FROM {scan})"

@@ -22,8 +22,10 @@ from edgewise.tables import names
 from edgewise.tables.options import Options
 from edgewise.tables.roles import find_key_columns
 from edgewise.tables.slips import near_twins
-from edgewise.tables.sources import Opener, Stream
+from edgewise.tables.sources import Opener
+from edgewise.tables.spare import own_catalog
 from edgewise.tables.sql import literal, quoted_name
+from edgewise.tables.streams import Stream
 
 TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
@@ -106,6 +108,8 @@ class Splitter:
                 self._database = self._opener.cursor()
                 if self._opener.budget:
                     self._opener.budget.hold_tables(self._database)
+                else:
+                    self._opener.resources.enter_context(own_catalog(self._database))
             yield
         except (duckdb.Error, RuntimeError) as error:  # the second is how it reports Ctrl-C
             raise ValueError(f"cannot read {name}: {error}") from None
@@ -296,5 +300,5 @@ def _as_text(column: str, type: str, trim: bool) -> str:
     if not trim:
         return f"nullif({text}, '')"
     # DuckDB is slow to trim several characters, so it does that only where there may be one.
-    padded = f"{text} < '!' OR ascii(right({text}, 1)) <= 32"
-    return f"if({padded}, nullif(trim({text}, ' \t\n\v\f\r'), ''), {text})"
+    padded = f"{text} < '!' OR ascii(right({text}, 1)) <= 32 OR contains({text}, '\xa0')"
+    return f"if({padded}, nullif(trim({text}, ' \t\n\v\f\r\xa0'), ''), {text})"
