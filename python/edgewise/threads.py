@@ -60,12 +60,12 @@ def share_torch_threads() -> None:
     loop = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None)  # since 2.10
     if loop is not None:
         _torch_team = ctypes.cast(loop, ctypes.c_void_p).value or 0
-        os.register_at_fork(after_in_child=_leave_torch_threads)
         set_num_threads(_chosen)
+    os.register_at_fork(after_in_child=_leave_torch_threads)
 
 
 def _leave_torch_threads() -> None:
-    """A child that used its parent's OpenMP team would hang, and we may have started that team."""
+    """A child that used its parent's OpenMP team would hang."""
     global _torch_team
     _torch_team = 0
     sys.modules["torch"].set_num_threads(1)
