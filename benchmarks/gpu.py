@@ -7,7 +7,9 @@ A floor is the time to read each operand and write each result once, at the spee
 import argparse
 import functools
 import gc
+import sys
 import time
+import traceback
 
 import torch
 import torch.nn.functional as F
@@ -67,8 +69,8 @@ class Bench:
             try:
                 torch.testing.assert_close(result, as_ours(peer()), rtol=1e-2, atol=1e-2)
                 times[name] = self.time(peer, calls)
-            except torch.OutOfMemoryError:
-                print(f"{name} is out of memory at {task}")
+            except RuntimeError as error:  # such as running out of memory
+                print(f"{name} fails at {task}: {str(error).splitlines()[0]}", file=sys.stderr)
         row = [
             task,
             self.name,
@@ -190,10 +192,16 @@ def main():
         print(f"{torch.cuda.get_device_name(options.device)}, PyTorch {torch.__version__}\n")
     print("| Task | Graph | ms | First call | Floor | Fastest peer | Ratio | Goal | MB added |")
     print("|---" * 9 + "|")
+    failures = 0
     for name in options.graphs:
         bench = Bench(name, options.device, options.calls)
         for task in options.tasks:
-            getattr(bench, task)()
+            try:
+                getattr(bench, task)()
+            except Exception:  # the other tasks still have something to tell
+                traceback.print_exc()
+                failures += 1
+    sys.exit(failures)
 
 
 if __name__ == "__main__":

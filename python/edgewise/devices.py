@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from edgewise.columns import Column, Kind
 from edgewise.lazy import LazyColumn
+from edgewise.mirrors import mirror_of
 
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
+
+    from edgewise.adjacency import Adjacency
 
 STREAMED = {"cuda"}  # the kinds of device that have streams and pinned memory
 
@@ -71,6 +74,36 @@ class Move:
 
     def tensor(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=self._non_blocking)
+
+    def attribute(self, tensor: Tensor) -> Tensor:
+        """Such as `batch` and `ptr`, which pooling reads on the host."""
+        import torch
+
+        if tensor.is_floating_point() or not tensor.is_cpu or self.device.type not in STREAMED:
+            return self.tensor(tensor)
+        with torch.inference_mode(False):
+            moved = self.tensor(tensor)
+            mirror_of(moved).values = Column.of(tensor.clone())
+        return moved
+
+    def edge_index(self, column: Column, adjacency: Adjacency) -> Column:
+        """A layer that is given it in place of the graph then finds the adjacency."""
+        import torch
+
+        def read() -> Tensor:
+            with torch.inference_mode(False):
+                result, source = moved.read(), column.read()
+            if source.is_cpu and not source.is_inference() and source._version == 0:  # unedited
+                mirror = mirror_of(result)
+                mirror.values = LazyColumn(adjacency.to_coo, column.shape)
+                mirror.adjacencies[adjacency.num_src, adjacency.num_dst] = adjacency
+            return cast("Tensor", result)
+
+        moved = self.column("edge_index", column)
+        if self.device.type not in STREAMED:
+            return moved
+        is_sent = not isinstance(moved, MovedColumn)
+        return Column(read()) if is_sent else MovedColumn(read, column.shape, column)
 
     def column(self, name: str, column: Column) -> Column:
         if column.kind == Kind.TEXT:

@@ -75,7 +75,7 @@ class Part:
         moved.data.raw = move.columns(self.data.raw)
         for name, value in vars(self).items():
             if is_tensor(value):
-                setattr(moved, name, move.tensor(value))
+                setattr(moved, name, move.attribute(value))
         return moved
 
 
@@ -240,7 +240,7 @@ class Relation(Part):
     def moved(self, move: Move) -> Self:
         moved = super().moved(move)
         edge_index = self._edge_index or LazyColumn(self.adjacency.to_coo, (2, self.num_edges))
-        moved._edge_index = move.column("edge_index", edge_index)
+        moved._edge_index = move.edge_index(edge_index, self.adjacency)
         return moved
 
     def __repr__(self) -> str:

@@ -26,6 +26,7 @@ def pytest_configure(config):
         return
     from shim import device, driver
 
+    torch.set_num_threads(1)  # a second would only spin
     os.environ["XDG_CACHE_HOME"] = folder.name
     config.device = device.register()
     config.driver = driver.Driver(Path(folder.name), device.module.current_stream)

@@ -4,6 +4,8 @@ import pytest
 import torch
 
 import edgewise as ew
+from edgewise.loaders.resident import ResidentRows
+from edgewise.training.models import Network
 from helpers import random_edges
 from training_cases import metrics_of, refusal, train, weights_of
 
@@ -25,6 +27,20 @@ def test_it_learns_the_weights_that_the_cpu_learns(device, store, options):
     ]
     assert metrics_of(runs[0])["best_epoch"] == metrics_of(runs[1])["best_epoch"]
     torch.testing.assert_close(*map(weights_of, runs), rtol=0, atol=2e-3)
+
+
+def test_links_come_from_the_devices_table_and_the_model_stays_there(device, store, monkeypatch):
+    """DDP would lose its hooks on weights that had been moved to the CPU and back."""
+    weights, forward = [], Network.forward
+
+    def watched(network, batch):
+        assert isinstance(batch.ndata.raw["x"], ResidentRows)
+        weights.append(next(network.parameters()).detach())
+        return forward(network, batch)
+
+    monkeypatch.setattr(Network, "forward", watched)
+    train(store, store.parent / "run", "--device", device.type, "--task", "link")
+    assert len({own.data_ptr() for own in weights}) == 1
 
 
 @pytest.mark.shim

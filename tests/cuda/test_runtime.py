@@ -1,6 +1,9 @@
 """Compiling, caching, launching and failing."""
 
+import ctypes
 import importlib.metadata
+import os
+import shutil
 import subprocess
 import sys
 
@@ -97,6 +100,15 @@ def test_a_missing_driver_is_named(device, driver, monkeypatch):
     monkeypatch.setattr(cuda, "_DRIVER", "libno-such-driver.so")
     with pytest.raises(ew.DeviceError, match="the CUDA kernels need libno-such-driver"):
         total(device)
+
+
+@pytest.mark.shim
+def test_the_compilers_builtins_are_loaded_from_beside_it(device, driver, monkeypatch, tmp_path):
+    builtins = shutil.copy(driver.path, tmp_path / "libnvrtc-builtins.so.13.0")
+    (tmp_path / "libnvrtc.so.13").symlink_to(driver.path)
+    monkeypatch.setattr(cuda, "compiler_library", lambda: str(tmp_path / "libnvrtc.so.13"))
+    assert total(device) == 1600
+    ctypes.CDLL(builtins, os.RTLD_NOLOAD)
 
 
 @pytest.mark.shim

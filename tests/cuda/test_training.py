@@ -7,45 +7,11 @@ import threading
 
 import pytest
 import torch
-import torch.nn.functional as F
 
 import edgewise as ew
+from cases import LOADERS, MODELS, graph
 from edgewise.loaders.resident import ResidentRows
 from helpers import assert_near, random_edges
-
-NODES = 300
-
-
-def graph():
-    edges = random_edges(NODES, NODES, 2000, hub=True)
-    ndata = {"x": torch.randn(NODES, 8), "y": torch.arange(NODES) % 3}
-    return ew.Graph(edges, NODES, ndata, {"w": torch.rand(2000)})
-
-
-def small_graphs():
-    sizes = [(3 + n % 5, n) for n in range(12)]
-    return [ew.Graph(random_edges(n, n, e), n, {"x": torch.randn(n, 8)}) for n, e in sizes]
-
-
-LOADERS = {
-    "neighbors": lambda g, **more: ew.NeighborLoader(g, [4, 3], None, 70, shuffle=True, **more),
-    "links": lambda g, **more: ew.LinkNeighborLoader(
-        g, [3, 2], batch_size=700, neg_sampling="binary", **more
-    ),
-    "saint": lambda g, **more: ew.GraphSAINTRandomWalkSampler(g, 20, 2, 3, **more),
-    "cluster": lambda g, **more: ew.ClusterLoader(g, 4, 2, **more),
-    "random": lambda g, **more: ew.RandomNodeLoader(g, 3, **more),
-    "graphs": lambda g, **more: ew.DataLoader(small_graphs(), 5, True, ["x"], **more),
-    "items": lambda g, **more: ew.DataLoader(dict(enumerate(small_graphs())), 5, **more),
-}
-MODELS = {
-    "sage": lambda: ew.nn.GraphSAGE(8, 16, 2, 3),
-    "sage max": lambda: ew.nn.GraphSAGE(8, 16, 2, 3, aggr="max"),
-    "gcn": lambda: ew.nn.GCN(8, 16, 2, 3),
-    "gat": lambda: ew.nn.GAT(8, 16, 2, 3, heads=2),
-    "gatv2": lambda: ew.nn.GAT(8, 16, 2, 3, heads=2, v2=True),
-    "gin": lambda: ew.nn.GIN(8, 16, 2, 3),
-}
 
 
 def tensors_of(batch):
@@ -119,20 +85,6 @@ def test_weights_types_and_pools(device):
     assert_near(ew.nn.global_max_pool(ours.x, ours), ew.nn.global_max_pool(theirs.x, theirs), 0)
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("kind", ["neighbors", "graphs"])
-def test_an_epoch_never_waits_for_the_device(device, never_waiting, name, kind):
-    model, loader = MODELS[name]().to(device), LOADERS[kind](graph(), device=device)
-    with never_waiting():
-        for batch in loader:
-            out = model(batch)
-            if kind == "graphs":
-                ew.nn.global_mean_pool(out, batch).sum().backward()
-            else:
-                F.cross_entropy(out, batch.y[: batch.batch_size]).backward()
-    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
-
-
 def test_a_first_layer_reads_the_table_that_loaders_share(device):
     g, model = graph(), MODELS["sage"]().to(device)
     loaders = [LOADERS["neighbors"](g, device=device, columns=["x", "y"]) for _ in range(2)]
@@ -176,6 +128,15 @@ def test_a_pass_resumes_from_what_was_delivered(device):
 
 
 @pytest.mark.shim
+def test_the_sending_thread_chooses_the_device(device):
+    from shim.device import state
+
+    state.chosen.clear()
+    list(LOADERS["neighbors"](graph(), device=device))
+    assert state.chosen == [("edgewise-device_0", device)]
+
+
+@pytest.mark.shim
 def test_a_table_that_does_not_fit_is_sent_batch_by_batch(device, never_waiting, monkeypatch):
     from shim.device import state
 
@@ -185,6 +146,9 @@ def test_a_table_that_does_not_fit_is_sent_batch_by_batch(device, never_waiting,
         batches = list(LOADERS["neighbors"](g, seed=0, device=device, columns=["x"]))
     assert not isinstance(batches[0].ndata.raw["x"], ResidentRows)
     assert_same_batches(batches, LOADERS["neighbors"](g, seed=0), device)
+    monkeypatch.setattr(state, "pooled_bytes", 2 * g.x.nbytes)  # which counts as free
+    batch = next(iter(LOADERS["neighbors"](g, device=device)))
+    assert isinstance(batch.ndata.raw["x"], ResidentRows)
 
 
 @pytest.mark.shim

@@ -20,6 +20,7 @@ from edgewise.loaders.batches import Field, FieldKind, GatheredColumn
 from edgewise.loaders.resident import ResidentRows, table_on
 from edgewise.nn.blocks import hops_of, layer_blocks
 from edgewise.ops import cuda
+from edgewise.sets.batch import Batch
 
 _BATCHES_AHEAD = 2
 
@@ -116,6 +117,8 @@ class _Sender:
 
     def _send(self, batch: Graph) -> tuple[Graph, Queued | None]:
         device, sending = self._to.device, _Sending(self._to, self._lock)
+        if isinstance(batch, Batch):  # all its columns are made, and a compiled model can send none
+            self._to.wanted.update(*(columns.raw for columns in batch._all_columns()))
         if not self._to.is_streamed:
             return batch.moved(sending), None
         with torch.get_device_module(device).stream(self._to.stream):
@@ -147,7 +150,9 @@ class Delivery:
         self._ahead: collections.deque[Future[_Sent | None]] = collections.deque()
         # A dataset's own code stays on this thread, where its random numbers have an order.
         if to.is_streamed and isinstance(self._sender.batches, Epoch):
-            self._thread = ThreadPoolExecutor(1, "edgewise-device")
+            # A new thread starts on the first GPU, and would make a context there.
+            choose = torch.get_device_module(to.device).set_device
+            self._thread = ThreadPoolExecutor(1, "edgewise-device", choose, (to.device,))
 
     def __iter__(self) -> Delivery:
         return self

@@ -49,7 +49,9 @@ def table_on(device: torch.device, table: Column) -> Column | None:
         return table if table.read().device == device else None
     dtype = getattr(torch, table.dtype)
     size = table.shape[0] * table.width * dtype.itemsize
-    free, total = torch.get_device_module(device).mem_get_info(device)
+    module = torch.get_device_module(device)
+    free, total = module.mem_get_info(device)
+    free += module.memory_reserved(device) - module.memory_allocated(device)  # in PyTorch's pool
     if size > total * _SHARE_OF_FREE_MEMORY:
         return None
     key = id(table), device, _core.checksum(to_array(stored.values))

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise import ops
+from edgewise.devices import sent
 from edgewise.nn.base import Conv, glorot, linear, zeros_if
 from edgewise.nn.inputs import Features, Size, leading, own_features, pair, unpack
 from edgewise.ops import pooled
@@ -101,22 +102,25 @@ class _GraphAttention(_Attention):
         for parameter in self.parameters(recurse=False):
             (torch.nn.init.zeros_ if parameter is self.bias else glorot)(parameter)
 
-    def _looped(
-        self, edges: Edges, edge_attr: Tensor | None, device: torch.device
-    ) -> tuple[Edges, Tensor | None]:
+    def _looped(self, edges: Edges, edge_attr: Tensor | None) -> tuple[Edges, Tensor | None]:
         """The edges that are attended over, and their projected features."""
         if self.add_self_loops:
-            src, dst = edges.ends(device)
+            src, dst = edges.ends(torch.device("cpu"))
             count, sizes = min(edges.num_src, edges.num_dst), (edges.num_src, edges.num_dst)
             if edge_attr is not None:
-                edge_attr, fill = edge_attr[src != dst], self.fill_value
+                if len(edge_attr) != len(src):
+                    raise ValueError(
+                        f"expected a row for each of {len(src)} edges, not {len(edge_attr)}"
+                    )
+                kept, device, fill = (src != dst).nonzero()[:, 0], edge_attr.device, self.fill_value
+                edge_attr = edge_attr.index_select(0, sent(kept, device))
                 if isinstance(fill, str):
-                    others = edges_of(torch.stack([src, dst])[:, src != dst], *sizes)
+                    others = edges_of(torch.stack([src, dst])[:, kept], *sizes)
                     fill = ops.gspmm(
                         others, "copy_rhs", fill.replace("add", "sum"), None, edge_attr
                     )[:count]
-                loops = torch.as_tensor(fill).to(edge_attr).expand(count, *edge_attr.shape[1:])
-                edge_attr = torch.cat([edge_attr, loops])
+                loops = sent(torch.as_tensor(fill), device).to(edge_attr)
+                edge_attr = torch.cat([edge_attr, loops.expand(count, *edge_attr.shape[1:])])
             edges = edges_of(torch.stack(with_one_loop_each(src, dst, count)), *sizes)
         return edges, self._edge_features(edge_attr)
 
@@ -172,7 +176,7 @@ class GATConv(_GraphAttention):
                 edges, h, left, right, self.negative_slope, self._dropout, self.add_self_loops
             )
         else:
-            edges, features = self._looped(edges, edge_attr, h.device)
+            edges, features = self._looped(edges, edge_attr)
             raw = ops.gsddmm(edges, "add", left, right)
             raw = raw if features is None else raw + self.scores(features, self.att_edge)[0]
             _, weights = self._weights(edges, F.leaky_relu(raw, self.negative_slope))
@@ -231,7 +235,7 @@ class GATv2Conv(_GraphAttention):
                 self.add_self_loops,
             )
         else:
-            edges, features = self._looped(edges, edge_attr, left.device)
+            edges, features = self._looped(edges, edge_attr)
             raw = ops.gsddmm(edges, "add", left, right)
             raw = F.leaky_relu(raw if features is None else raw + features, self.negative_slope)
             _, weights = self._weights(edges, (raw * self.att).sum(-1, keepdim=True))

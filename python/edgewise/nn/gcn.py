@@ -173,7 +173,7 @@ class GCNConv(Conv):
         loops = weights.new_zeros(edges.num_dst)
         if self.add_self_loops:  # a node's last loop keeps its weight, and its others go
             is_loop = _is_loop(edges, torch.arange(edges.num_src, device=weights.device))
-            numbers = torch.arange(1, edges.num_edges + 1).to(weights) * is_loop
+            numbers = torch.arange(1, edges.num_edges + 1, device=weights.device).double() * is_loop
             last = gspmm(edges, "copy_rhs", "max", None, numbers).long()
             loops = torch.nn.functional.pad(weights, (1, 0), value=1.0 + self.improved)[last]
             weights = weights * ~is_loop

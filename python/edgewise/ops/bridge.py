@@ -15,6 +15,10 @@ from edgewise import threads
 threads.share_torch_threads()
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+# A CUDA graph would not repeat the work that they do on the host. PyTorch 2.7 lacks that tag.
+_TAGS = [
+    getattr(torch.Tag, n) for n in ("pt2_compliant_tag", "cudagraph_unsafe") if n in dir(torch.Tag)
+]
 _library = torch.library.Library("edgewise", "FRAGMENT")
 
 
@@ -97,7 +101,7 @@ class Operator:
         backward: Callable[..., Any] | None = None,
     ):
         name = schema.partition("(")[0]
-        _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        _library.define(schema, tags=_TAGS)
         for device in "CPU", "CUDA":
             _library.impl(name, kernel, device)
         self.op = getattr(torch.ops.edgewise, name).default

@@ -7,6 +7,7 @@ that it is used on, and lives as long as it does.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import os
 from pathlib import Path
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from edgewise import _core, devices
 from edgewise.adjacency import Adjacency
+from edgewise.errors import DeviceError
 from edgewise.ops.bridge import Operator, lend
 from edgewise.ops.edges import SCHEMA, Edges, handle_of, remembered
 
@@ -60,8 +62,11 @@ def _gpu(index: int) -> Handle:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "edgewise")
     with contextlib.suppress(OSError):  # then kernels are compiled in each process
         cache.mkdir(0o700, parents=True, exist_ok=True)
-    paths = os.fsencode(_DRIVER), os.fsencode(compiler_library()), os.fsencode(cache)
-    return _core.cuda_open(*paths, index)
+    compiler = Path(compiler_library())
+    if compiler.is_absolute():  # NVRTC 13.0 does not look for this beside itself
+        for builtins in compiler.parent.glob("libnvrtc-builtins.so.*"):
+            ctypes.CDLL(str(builtins))
+    return _core.cuda_open(os.fsencode(_DRIVER), bytes(compiler), bytes(cache), index)
 
 
 def _pinned(dtype: str, shape: tuple[int, ...]) -> Tensor:
@@ -106,6 +111,9 @@ class Call:
         def allocate(dtype: str, shape: tuple[int, ...]) -> Tensor:
             return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
 
+        # A replay would repeat the dropout, and read an adjacency that may since have been freed.
+        if torch.get_device_module(device).is_current_stream_capturing():
+            raise DeviceError("Edgewise's kernels cannot be captured in a CUDA graph")
         self._device, self._stream = device, devices.current_stream(device)
         self.queue: Queue = _gpu(device.index), self._stream.cuda_stream, allocate
 

@@ -6,7 +6,7 @@ import collections
 import functools
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -14,9 +14,10 @@ from torch import Tensor
 from edgewise import _core
 from edgewise.adjacency import Adjacency, hold_weakly, prepare_all_with
 from edgewise.arrays import unwrapped
-from edgewise.devices import sent
+from edgewise.devices import STREAMED, sent
 from edgewise.graph import Graph
-from edgewise.ops.bridge import Operator, adopt, lend
+from edgewise.mirrors import mirror_of, mirrored
+from edgewise.ops.bridge import Operator, adopt, is_eager, lend
 from edgewise.parts import Relation
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Edges(NamedTuple):
 
     def subset(self, ids: Tensor) -> Edges:
         """The edges with these ids, which become 0, 1, 2 and so on."""
-        ids = torch.as_tensor(ids).cpu()
+        ids = on_cpu(torch.as_tensor(ids))
         for bad in ids[(ids < 0) | (ids >= self.num_edges)][:1].tolist():
             raise IndexError(f"there is no edge {bad} among {self.num_edges}")
         return edges_of(_to_coo(*self)[:, ids], self.num_src, self.num_dst)
@@ -189,6 +190,20 @@ _degrees = Operator(
     f"degrees({SCHEMA}, Tensor? nodes, bool with_loops) -> Tensor", _degrees_kernel, _degrees_fake
 )
 
+_read_back = Operator(
+    "read_back(Tensor indices) -> Tensor",
+    lambda indices: mirrored(indices).clone(),
+    lambda indices: indices.new_empty(indices.shape, device="cpu"),
+)
+
+
+def on_cpu(indices: Tensor) -> Tensor:
+    """To be read only. The host waits for a GPU at most once for each tensor."""
+    if indices.device.type not in STREAMED:
+        return indices.cpu()
+    return mirrored(indices) if is_eager() else cast("Tensor", _read_back(indices))
+
+
 # Layers are often handed the same edge_index or lengths again. Its content is the key: a tensor can
 # change without its identity or version showing it.
 _recent: collections.OrderedDict[tuple[Any, ...], tuple[Adjacency, object]] = (
@@ -199,11 +214,16 @@ _MOST_RECENT = 8
 
 def made_from(given: Tensor, make: Callable[..., Adjacency], *counts: int) -> Edges:
     """`make(given on the CPU, *counts)`, or what it recently made of the same."""
-    on_cpu = given.cpu()
-    key = (_core.checksum(lend(on_cpu)), given.shape, given.dtype, make, *counts)
+    if given.device.type in STREAMED:
+        known = mirror_of(given).adjacencies
+        if counts not in known:
+            known[counts] = make(mirrored(given), *counts)
+        return known[counts].edges
+    values = given.cpu()
+    key = (_core.checksum(lend(values)), given.shape, given.dtype, make, *counts)
     if found := _recent.get(key):
         return found[0].edges
-    adjacency = make(on_cpu, *counts)
+    adjacency = make(values, *counts)
     # The entry goes with the tensor, by a callback that runs no Python, as in hold_weakly.
     _recent[key] = adjacency, weakref.ref(given, functools.partial(_recent.pop, key))
     if len(_recent) > _MOST_RECENT:
@@ -259,9 +279,9 @@ def edges_of(graph: Any, num_src: int | None = None, num_dst: int | None = None)
     if num_src is None or num_dst is None:
         count = num_dst if num_src is None else num_src
         if count is None:
-            count = int(graph.max()) + 1 if graph.numel() else 0
+            count = int(on_cpu(graph).max()) + 1 if graph.numel() else 0
         num_src = num_dst = count
     if torch.compiler.is_compiling():
-        offsets, indices, edge_ids = _from_coo(graph.cpu(), num_src, num_dst)
+        offsets, indices, edge_ids = _from_coo(on_cpu(graph), num_src, num_dst)
         return Edges(offsets, indices, edge_ids, num_src)
     return made_from(graph, _adjacency_of, num_src, num_dst)

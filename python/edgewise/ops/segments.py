@@ -10,7 +10,7 @@ from torch import Tensor
 from edgewise.adjacency import Adjacency
 from edgewise.graph import Graph
 from edgewise.ops.bridge import is_eager
-from edgewise.ops.edges import Edges, edges_of, handle_of, made_from
+from edgewise.ops.edges import Edges, edges_of, handle_of, made_from, on_cpu
 from edgewise.ops.named import gspmm
 from edgewise.parts import NodeSet
 
@@ -24,7 +24,7 @@ def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tenso
     if is_eager():
         edges = made_from(seglen, _adjacency_of_runs, value.shape[0])
     else:
-        edges = _runs(_offsets_of(seglen.cpu()), value.shape[0])
+        edges = _runs(_offsets_of(on_cpu(seglen)), value.shape[0])
     return gspmm(edges, "copy_rhs", reducer, None, value)
 
 
@@ -48,10 +48,7 @@ def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
                 raise ValueError(
                     f"expected a row for each of {nodes.num_nodes} nodes, not {len(x)}"
                 )
-            ptr = nodes.ptr
-            if not ptr.is_cpu:
-                ptr = torch.as_tensor(vars(nodes).get("_ptr_on_host", ptr), device="cpu")
-            return gspmm(_runs(ptr, x.shape[0]), "copy_rhs", reduce, None, x)
+            return gspmm(_runs(on_cpu(nodes.ptr), x.shape[0]), "copy_rhs", reduce, None, x)
         batch = nodes.batch if "batch" in nodes else None
     if batch is None:
         return segment_reduce(torch.tensor([x.shape[0]]), x, reduce)
@@ -59,6 +56,7 @@ def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
         raise ValueError(
             f"expected a graph for each of {x.shape[0]} rows, not {tuple(batch.shape)}"
         )
+    batch = on_cpu(batch)
     if size is None:
         size = int(batch.max()) + 1 if batch.numel() else 0
     edges = edges_of(torch.stack([torch.zeros_like(batch), batch]), 1, size)

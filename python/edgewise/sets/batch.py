@@ -216,9 +216,7 @@ class Batch(Graph):
 
     def moved(self, move: Move) -> Batch:
         moved = self._with_parts_of(super().moved(move))
-        vars(moved).update({n: move.tensor(v) for n, v in vars(self).items() if is_tensor(v)})
-        for nodes, ptr in zip(moved.node_sets.values(), to_numpy(self._bounds), strict=False):
-            nodes.attach(_ptr_on_host=ptr)  # so that pooling need not wait to read it back
+        vars(moved).update({n: move.attribute(v) for n, v in vars(self).items() if is_tensor(v)})
         return moved
 
     def save(self, path: Path) -> None:

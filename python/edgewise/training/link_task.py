@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from torch import Tensor
 
 import edgewise
 from edgewise.graph import Graph
+from edgewise.ops.edges import on_cpu
 from edgewise.parts import NodeSet
 from edgewise.progress import Display
 from edgewise.training.goals import Goal, Links, Measures
@@ -67,6 +69,7 @@ class LinkTask:
             shuffle=True,
             seed=settings.seed,
             distributed=True,
+            device=settings.device,
         )
         self.num_steps = min(len(self._loader), _MOST_STEPS)
         self._hits = f"hits@{settings.top_k}"
@@ -85,7 +88,7 @@ class LinkTask:
     ) -> Iterator[Tensor]:
         start_at(self._loader, epoch, step)
         for batch in itertools.islice(self._loader, self.num_steps - step):
-            loss = self._loss(batch, forward(batch.to(self._settings.device)))
+            loss = self._loss(batch, forward(batch))
             sums.update({"loss": loss.item()})
             yield loss
 
@@ -97,13 +100,15 @@ class LinkTask:
         goal = self._goal
         starts, ends = (batch.node_set(name) for name in goal.edge_type[::2])
         sources, destinations = goal.ends({n: goal.vectors(outputs[n]) for n in self.output_types})
-        nodes, own, place = _distinct(starts, starts.src_index, sources)
-        among, negatives, _ = _distinct(ends, ends.dst_neg_index[:_MOST_NEGATIVES], destinations)
+        nodes, own, place = _distinct(starts, on_cpu(starts.src_index), sources)
+        drawn = on_cpu(ends.dst_neg_index)[:_MOST_NEGATIVES]
+        among, negatives, _ = _distinct(ends, drawn, destinations)
         false = torch.addmm(goal.prior(self._degrees[among]).to(own), own, negatives.T)
         false[self._training_links.linked(nodes, among)] = torch.finfo(false.dtype).min
         true = (_rows(own, place) * _rows(destinations, ends.dst_pos_index)).sum(1)
         # The link itself is hidden, from its destination's degree as from the messages.
-        true = true + goal.prior(self._degrees[ends.n_id[ends.dst_pos_index]] - 1).to(true)
+        degrees = self._degrees[on_cpu(ends.n_id)[on_cpu(ends.dst_pos_index)]]
+        true = true + goal.prior(degrees - 1).to(true)
         count: int = starts.global_batch_size
         return F.softplus(_rows(false.logsumexp(1), place) - true).sum() / count
 
@@ -125,10 +130,10 @@ class LinkTask:
 
     def _scorer(self, network: Network, part: str, scratch: Path, display: Display) -> Scorer:
         graph, model = self._graphs[part], network.model
-        device, inputs = next(model.parameters()).device, network.inputs(graph)
-        scorer = infer_scorer(model.cpu(), self._goal, graph, inputs, self.inputs, scratch, display)
-        model.to(device)
-        return scorer
+        if not next(model.parameters()).is_cpu:  # to move it there and back would undo DDP's hooks
+            model = copy.deepcopy(model).cpu()
+        inputs = network.inputs(graph)
+        return infer_scorer(model, self._goal, graph, inputs, self.inputs, scratch, display)
 
     def _rank(self, scorer: Scorer, part: str, occasion: str, team: Team) -> Measures:
         links = self._held.links[part]
@@ -159,6 +164,6 @@ def _rows(values: Tensor, places: Tensor) -> Tensor:
 def _distinct(nodes: NodeSet, places: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Of a batch's nodes at these places: the distinct ones in the whole graph, ascending, their
     vectors, and where each place's node is among them."""
-    distinct, where = nodes.n_id[places].unique(return_inverse=True)
+    distinct, where = on_cpu(nodes.n_id)[places].unique(return_inverse=True)
     first = torch.empty_like(distinct).scatter_reduce_(0, where, places, "amin", include_self=False)
     return distinct, _rows(vectors, first), where

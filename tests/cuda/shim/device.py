@@ -15,10 +15,13 @@ NAME = "shim"
 aten = torch.ops.aten
 _WAITING = {aten._local_scalar_dense, aten.nonzero, aten.equal, aten._unique2, aten.masked_select}
 _TAKING_HOST_INDICES = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
-_library = torch.library.Library("aten", "IMPL")
+_COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
+_library, _fallbacks = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
 _thread, _numbers = threading.local(), itertools.count()
 
-state = types.SimpleNamespace(waits=[], free_bytes=1 << 40, refuses=lambda shape: False)
+state = types.SimpleNamespace(
+    waits=[], chosen=[], free_bytes=1 << 40, pooled_bytes=0, refuses=lambda shape: False
+)
 
 
 class Stream:
@@ -51,8 +54,17 @@ class Module:
         finally:
             _thread.stream = before
 
+    def set_device(self, device):
+        state.chosen.append((threading.current_thread().name, device))
+
+    def is_current_stream_capturing(self):
+        return False
+
     def mem_get_info(self, device):
         return state.free_bytes, 1 << 40
+
+    def memory_reserved(self, device):
+        return state.pooled_bytes
 
     def get_rng_state(self, device=None):
         return torch.get_rng_state()
@@ -64,7 +76,9 @@ class Module:
         return [torch.bfloat16, torch.float16]
 
     is_available = is_initialized = device_count = staticmethod(lambda: 1)
-    current_device = _is_in_bad_fork = manual_seed_all = staticmethod(lambda *_: 0)
+    current_device = memory_allocated = _is_in_bad_fork = manual_seed_all = staticmethod(
+        lambda *_: 0
+    )
 
 
 module = Module()
@@ -110,6 +124,14 @@ class OnDevice(torch.Tensor):
     def tolist(self):
         return self.cpu().tolist()
 
+    def __deepcopy__(self, memo):
+        twin = self.detach().clone()
+        is_parameter = isinstance(self, torch.nn.Parameter)
+        return torch.nn.Parameter(twin, self.requires_grad) if is_parameter else twin
+
+    def __coerce_same_metadata_as_tangent__(self, metadata, expected_type=None):
+        return self
+
     def __repr__(self):
         return f"OnDevice({self.inner})"
 
@@ -120,6 +142,8 @@ class OnDevice(torch.Tensor):
             return op._op_dk(torch.DispatchKey.CUDA, *args)
         if packet is aten.copy_:
             return _copy(*args, **kwargs)
+        if op.has_kernel_for_dispatch_key(_COMPOSITE):  # these get here only in inference mode
+            return op._op_dk(_COMPOSITE, *args, **kwargs)
         if packet in _WAITING:
             state.waits.append(op)
         for value in tree_leaves((args, kwargs)):
@@ -165,6 +189,21 @@ def _factory(op):
     return make
 
 
+def _narrowed_linear(*operands):
+    dtype = torch.get_autocast_dtype(NAME)
+    with torch.autocast(NAME, dtype, enabled=False):
+        return aten.linear(*(x if x is None else x.to(dtype) for x in operands))
+
+
+def trace_as_plain(monkeypatch):
+    """torch.compile would refuse the subclass."""
+    from torch._dynamo.variables import builder
+
+    wrappers = builder.VariableBuilder._type_dispatch()
+    monkeypatch.setitem(wrappers, OnDevice, wrappers[torch.Tensor])
+    monkeypatch.setattr(builder, "infer_subclass_type", lambda value: None)
+
+
 def register():
     _setup_privateuseone_for_python_backend(NAME, module)
     for op in (
@@ -176,6 +215,8 @@ def register():
     ):
         _library.impl(op, _factory(op), "PrivateUse1")
     _library.impl("_copy_from", lambda source, to, *rest: _copy(to, source, *rest), "PrivateUse1")
+    _fallbacks.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
+    _library.impl("linear", _narrowed_linear, "AutocastPrivateUse1")
     # Then a parameter stays the same object when it moves, as it does to a GPU.
     torch.__future__.set_swap_module_params_on_conversion(True)
     return torch.device(NAME, 0)
