@@ -33,6 +33,7 @@ def pytest_configure(config):
     config.add_cleanup(cuda._gpu.cache_clear)  # while the driver still answers
     devices.STREAMED.add(device.NAME)
     devices.pinned = device.pinned
+    bridge._PLAIN_TYPES += (device.OnDevice,)
     cuda._DRIVER = str(config.driver.path)
     cuda.compiler_library = lambda: cuda._DRIVER
     cuda.lend = lambda tensor: None if tensor is None else bridge.lend(tensor.used())

@@ -101,6 +101,7 @@ class OnDevice(torch.Tensor):
             made._mark_written()
         return made
 
+    is_cuda = True  # so that eager calls go round the dispatcher, as a GPU's do
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     def _mark_written(self):
