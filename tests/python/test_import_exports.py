@@ -114,6 +114,17 @@ def test_gephi_s_files():
     assert (graph.feature_names, graph.y.tolist()) == (["pageranks"], [1, 0])
 
 
+def test_gephi_s_names_are_pointed_out_as_no_classes():
+    nodes = written("n.csv", "Id,Label\n" + "".join(f"{n},Name {n}\n" for n in range(30)))
+    with pytest.warns(UserWarning, match="a class of its own in 'Label'"):
+        ew.from_tables(nodes)
+
+
+def test_a_header_in_a_file_of_its_own_is_named():
+    files = written("h.csv", ":START_ID,:END_ID\n"), written("r.csv", "1,2\n")
+    assert "only one of them has a header" in refusal("import", "g.ew", "--edges", *files)
+
+
 def test_stray_quotes_in_a_tsv_join_no_rows():
     stray = written("n.tsv", 'id\tsize\tf\n1\t"5 inch\t1\n2\tsmall\t2\n3\t6 inch"\t3\n')
     message = refusal("import", "g.ew", "--nodes", stray)

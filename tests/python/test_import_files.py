@@ -104,6 +104,7 @@ def test_paths_and_column_names_stay_data(file):
         "id1,id2\nid2,id3\nid3,id1\n",
         "1,2,inf\n2,3,1\n3,1,2\n",
         "a,b,2020,2021\n1,2,0,0\n2,3,0,0\n3,1,0,0\n",
+        "% MatrixMarket was its format\n1 2\n2 3\n3 1\n",
         "1 2 0,5\n2 3 1,5\n3 1 2,5\n",
         "1 2\t1\t99\n2 3\t1\t98\n3 1\t1\t97\n",
         "1\t2 0.5\n2\t3 0.5\n3\t1 0.5\n",
@@ -158,6 +159,7 @@ def test_a_late_change_of_type_is_not_overlooked(file):
         (CLEAN.encode("utf-16"), "--encoding, such as utf-16"),
         (b"PK\x03\x04\x14\xe9", "a workbook"),
         ('{"nodes": [{"id": 1}], "links": []}', "one JSON object"),
+        ("id,label\n1,sport\n2,Sport\n3,sport\n", "'Sport' and also 'sport'"),
         ("ann,,\nbob,1,2\ncy,3,4\n", "a title in .* or a node"),
         ("id,f\na,2\nb,3\nTotal,5\n", "last row of .* is 'Total'"),
         ("{}\n", "no record with a key"),
@@ -222,6 +224,7 @@ def test_a_line_break_within_quotes_is_kept_as_it_is(file):
         ("1 2\n2 3\n# end\n", "a comment", {"unknown_nodes": "add"}),
         ("src,dst\na,b\n\ufeffsrc,dst\nb,c\n", "repeats its header", {"unknown_nodes": "add"}),
         ("src,dst\n1,2.0\n2,1.0\n", "both '2' and '2.0'", {"unknown_nodes": "add"}),
+        ("src,dst\nJos\xe9,a\na,Jose\u0301\n", "spell them alike", {"unknown_nodes": "add"}),
         ("src,dst\n1.23457E+18,1.23457E+18\n", "rounded", {"unknown_nodes": "add"}),
     ],
 )

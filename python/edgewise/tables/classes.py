@@ -1,15 +1,18 @@
-"""The classes of a label that may not be any: markers of a gap, and words among numbers."""
+"""The classes of a label that may not be any: markers of a gap, slips, words among numbers."""
 
 import re
+from collections.abc import Iterator
 
 from edgewise.columns import Column, Kind
 from edgewise.labels import has_stray_minus_one, without_classes
 from edgewise.parts import NodeSet
 from edgewise.tables.options import Options
 from edgewise.tables.plans import Plan, Role
+from edgewise.tables.slips import near_twins
 
 _NA_SPELLINGS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?")
 _FAILED_FORMULAS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+_LONGEST_CODE = 2  # such as a letter, whose case may count
 _SAMPLED_CLASSES = 500  # at each end, which is where sorting puts the words
 
 
@@ -25,11 +28,9 @@ def finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) -
         signs = label.names == ["-1", "0", "1"]
         minus_one = ["-1"] * (signs or has_stray_minus_one(label.names))
         has = f"column {plan.columns[use.column]!r} of {plan.table} has the label"
-        if untyped and options.na_label != "class" and (word := _word_among_fractions(label.names)):
-            raise ValueError(
-                f"{has} {word!r} among fractions: correct or empty it, "
-                "or say --na-label class if they are all classes"
-            )
+        if untyped and options.na_label != "class":
+            for fault in _slips(label.names, nodes.num_nodes if use.name == "y" else 0):
+                raise ValueError(f"{has} {fault}, or say --na-label class if they are all classes")
         if options.na_label == "missing":
             columns[use.name] = without_classes(label, markers + minus_one)
         elif options.na_label == "error" and signs:
@@ -44,9 +45,12 @@ def finish_labels(nodes: NodeSet, plan: Plan, untyped: bool, options: Options) -
     return notes
 
 
-def _word_among_fractions(names: list[str]) -> str | None:
-    """It would turn each number to predict into a class."""
+def _slips(names: list[str], num_nodes: int) -> Iterator[str]:
     sample = dict.fromkeys(names[:_SAMPLED_CLASSES] + names[-_SAMPLED_CLASSES:])
     words = [name for name in sample if not re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", name)]
     fractions = sum(bool(re.fullmatch(r"[-+]?\d*\.\d+", name)) for name in sample)
-    return words[0] if words and fractions > 2 * len(words) else None
+    if words and fractions > 2 * len(words):  # one would turn each number to predict into a class
+        yield f"{words[0]!r} among fractions: correct or empty it"
+    for twin, name in near_twins(words if len(names) < num_nodes else ()):
+        if len(name) > _LONGEST_CODE and len(names) <= _SAMPLED_CLASSES:
+            yield f"{twin!r} and also {name!r}: spell them alike"

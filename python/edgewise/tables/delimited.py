@@ -11,21 +11,25 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from edgewise.tables import names
+from edgewise.tables.headers import (
+    NUMBER,
+    Row,
+    are_triples,
+    check_no_later_header,
+    has_known_name,
+    has_units,
+    is_header,
+)
 from edgewise.tables.options import Options
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal one
 _HEAD_LINES = 100
-_NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _COMMENT_MARKS = ("#", "%")
 _POINTED = re.compile(r"[-+]?\d*\.\d+")
 _GROUPED_BY_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _NETWORKX_ROW = re.compile(r"\S+ \S+ \{('.*)?\}\s*")
-_MISSING = ("na", "n/a", "nan", "null", "none", "?")
-_LATEST_HEADER = 10  # rows down
 # Some collections write one percent sign.
-MATRIX_BANNER = re.compile(r"(?i)\s*%+ ?MatrixMarket\b(?P<kind>[^\r\n]*)")
-
-Row = list[str]
+MATRIX_BANNER = re.compile(r"(?i)\s*(%%|%+ ?(?=\w+\s+matrix\b))MatrixMarket\b(?P<kind>[^\r\n]*)")
 
 
 @dataclass
@@ -50,20 +54,7 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
             break
     if not any(map(str.strip, lines)):
         raise ValueError(f"{name} is empty" + " below the rows that are skipped" * bool(skipped))
-    if any(map(MATRIX_BANNER.match, lines)):
-        raise ValueError(
-            f"{name} is a MatrixMarket file: give it as --edges, in UTF-8 and with its banner first"
-        )
-    if edges and all(_NETWORKX_ROW.fullmatch(line) for line in lines if line.strip()):
-        raise ValueError(
-            f"{name} has NetworkX's dicts of attributes: "
-            "write it with data=False, or list them, as in data=['weight']"
-        )
-    if any("\0" in line for line in lines):
-        raise ValueError(
-            f"{name} is not a CSV, TSV, Parquet or JSON Lines table: it has NUL bytes; "
-            "export a workbook as CSV, and give UTF-16 text its --encoding"
-        )
+    _check_is_table(lines, name, edges)
     if not options.quotes:
         lines = [line.replace('"', "") for line in lines]
     bare = re.sub(r'"[^"]*("|$)', '""', "".join(lines))
@@ -97,40 +88,32 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
     titles = [row[0] for row in rows[:start] if any(row) and not _is_comment(row)]
     comments = [row for row in rows[:start] if _is_comment(row)]
     commented = _uncommented(comments[-1]) if comments else []
-    if len(commented) != len(first) or not _has_known_name(commented):
+    if len(commented) != len(first) or not has_known_name(commented):
         commented = []
 
     if options.header is None and options.skip_rows is None:
-        _check_no_later_header(rows, start, name)
+        check_no_later_header(rows, start, name)
     has_header = options.header
     if has_header is None and _names_given_columns(first, options, edges):
         has_header = True
     if has_header is None:
-        if _has_known_name(first):  # files that were joined repeat their header
+        if has_known_name(first):  # files that were joined repeat their header
             below = [row for row in below if row != first]
-        has_header = _is_header(first, [row for row in below if len(row) == len(first)])
+        has_header = is_header(first, [row for row in below if len(row) == len(first)])
     if has_header is None and not commented:
         raise ValueError(
             f"cannot tell whether {delimiter.join(first)[:60]!r} is the header of {name} or its "
             "first row: say --header or --no-header"
         )
     body = [row for row in [first] * (not has_header) + below if len(row) == len(first)]
-    if has_header and options.header is None and edges and _has_units(body):
+    is_bare = not (has_header or commented)
+    if edges:
+        _check_edge_rows(body, name, options, has_header, is_bare)
+    elif is_bare and titles and len(rows[start - 1]) == width and any(rows[start - 1]):
         raise ValueError(
-            f"{name} has {delimiter.join(body[0])[:60]!r} between its header and its numbers: "
-            "remove that row, or say --header if it is an edge"
+            f"cannot tell whether {titles[-1][:60]!r} is a title in {name} or a node with no "
+            f"values: say --skip-rows {start} or --skip-rows 0"
         )
-    if not has_header and not commented:
-        if titles and not edges and len(rows[start - 1]) == width and any(rows[start - 1]):
-            raise ValueError(
-                f"cannot tell whether {titles[-1][:60]!r} is a title in {name} or a node with no "
-                f"values: say --skip-rows {start} or --skip-rows 0"
-            )
-        if edges and not options.dst and _are_triples(body):
-            raise ValueError(
-                f"the rows of {name} may be a head, a relation and a tail: say --dst column2 "
-                "--edge-type column1, or --dst column1 if the second column holds nodes"
-            )
     columns = first if has_header else commented or [f"column{n}" for n in range(len(first))]
     size = sum(map(len, lines[start + 1 :])) / max(len(lines) - start - 1, 1)
     return Layout(
@@ -144,6 +127,38 @@ def find_layout(file: TextIO, name: str, options: Options, edges: bool) -> Layou
         untidy,
         _point_in_doubt(body) if delimiter == ";" else "",
     )
+
+
+def _check_is_table(lines: list[str], name: str, edges: bool) -> None:
+    if any(map(MATRIX_BANNER.match, lines)):
+        raise ValueError(
+            f"{name} is a MatrixMarket file: give it as --edges, in UTF-8 and with its banner first"
+        )
+    if edges and all(_NETWORKX_ROW.fullmatch(line) for line in lines if line.strip()):
+        raise ValueError(
+            f"{name} has NetworkX's dicts of attributes: "
+            "write it with data=False, or list them, as in data=['weight']"
+        )
+    if any("\0" in line for line in lines):
+        raise ValueError(
+            f"{name} is not a CSV, TSV, Parquet or JSON Lines table: it has NUL bytes; "
+            "export a workbook as CSV, and give UTF-16 text its --encoding"
+        )
+
+
+def _check_edge_rows(
+    body: list[Row], name: str, options: Options, has_header: bool | None, is_bare: bool
+) -> None:
+    if has_header and options.header is None and has_units(body):
+        raise ValueError(
+            f"{name} has {body[0][:2]} between its header and its numbers: "
+            "remove that row, or say --header if it is an edge"
+        )
+    if is_bare and not options.dst and are_triples(body):
+        raise ValueError(
+            f"the rows of {name} may be a head, a relation and a tail: say --dst column2 "
+            "--edge-type column1, or --dst column1 if the second column holds nodes"
+        )
 
 
 def _names_given_columns(row: Row, options: Options, edges: bool) -> bool:
@@ -166,10 +181,6 @@ def _without_long_fields(line: str, delimiter: str) -> str:
 
 def _shortened(field: str) -> str:
     return field if len(field) < 1000 else f"{field[0]}...{field[-1]}"
-
-
-def _has_known_name(row: Row) -> bool:
-    return any(map(names.is_known, row))
 
 
 def _is_comment(row: Row) -> bool:
@@ -208,7 +219,7 @@ def _find_delimiter(lines: list[str], name: str, edges: bool) -> str:
         return " "
     ties = best in ";|" and fits[","] == fits[best] and filled
     # A comma between digits may be a decimal one, and a known name shows the header's delimiter.
-    if ties and re.search(r"\D,|,\D", filled[0]) and not _has_known_name(filled[0].split(best)):
+    if ties and re.search(r"\D,|,\D", filled[0]) and not has_known_name(filled[0].split(best)):
         raise ValueError(f"the delimiter of {name} could be {best!r} or ',': say --delimiter")
     return best
 
@@ -216,52 +227,10 @@ def _find_delimiter(lines: list[str], name: str, edges: bool) -> str:
 def _are_spaced_numbers(lines: list[str], delimiter: str) -> bool:
     """Whether an id would hold a space, as with `1 2 0,5` or with spaces beside tabs."""
     return bool(lines) and all(
-        all(map(_NUMBER.fullmatch, line.split()))
+        all(map(NUMBER.fullmatch, line.split()))
         and not re.search(r",\s", line)
         and any(" " in cell.strip() for cell in line.split(delimiter)[:2])
         for line in lines[1:] or lines
-    )
-
-
-def _check_no_later_header(rows: list[Row], start: int, name: str) -> None:
-    """Lines such as `Exported by,Ann` can be as wide as the table below them."""
-
-    def names_in(row: Row) -> int:
-        return sum(names.is_known(cell) and not re.search(r"\d", cell) for cell in row)
-
-    if _has_known_name(rows[start]):
-        return
-    for place, row in enumerate(rows[: start + _LATEST_HEADER]):
-        if place > start and not any(map(_NUMBER.fullmatch, row)) and names_in(row) > 1:
-            raise ValueError(
-                f"the header of {name} may be line {place + 1}: say --skip-rows {place}, "
-                "or else --header or --no-header"
-            )
-
-
-def _has_units(rows: list[Row]) -> bool:
-    """Whether the first has words for its ends, and the others numbers."""
-    if len(rows) < 3:
-        return False
-    words = [
-        cell for cell in rows[0][:2] if not re.search(r"^\d", cell) and cell.lower() not in _MISSING
-    ]
-    return len(words) == 2 and all(cell.isdecimal() for row in rows[1:] for cell in row[:2])
-
-
-def _are_triples(rows: list[Row]) -> bool:
-    """Whether the third column is more like the first than the second is, as in FB15k."""
-    if not rows or len(rows[0]) != 3:
-        return False
-    heads, relations, tails = ({*column} for column in zip(*rows, strict=True))
-
-    def sizes(ids: set[str]) -> set[tuple[int, bool, bool]]:
-        return {(len(id), id.isdecimal(), bool(_NUMBER.fullmatch(id))) for id in ids}
-
-    if relations & heads or any(map(_NUMBER.fullmatch, relations)) or len(relations) >= len(tails):
-        return False
-    return bool(heads & tails) or (
-        3 * len(relations) < 2 * len(tails) and not sizes(heads).isdisjoint(sizes(tails))
     )
 
 
@@ -278,49 +247,4 @@ def _is_preamble(row: Row, width: int) -> bool:
         spaced = row[0].lstrip("#%").startswith(" ")
         return len(row) != width or not any(row[1:]) or spaced
     alone = width > 1 and not any(row[1:])
-    return alone and not _NUMBER.fullmatch(row[0]) and not names.is_known(row[0])
-
-
-def _is_header(first: Row, below: list[Row]) -> bool | None:
-    """None if the rows below do not show it."""
-    columns = [[row[place] for row in below if row[place]] for place in range(len(first))]
-    values = {cell for row in below for cell in row}
-    words = [cell for cell in first if cell and not _NUMBER.fullmatch(cell)]
-    if not words:
-        # pandas numbers the columns that have no names, and leaves its index's name empty.
-        counts = len(first) > 2 and first == [*map(str, range(len(first)))]
-        if counts and any(column and all("." in cell for cell in column) for column in columns):
-            return None
-        return not first[0] and len(first) > 1 and (bool(columns[0]) or not below)
-
-    def shape(cell: str) -> str:
-        return re.sub(r"\d+", "0", cell)
-
-    def fits(cell: str, column: list[str]) -> bool:
-        return cell in values or (shape(cell) != cell and shape(cell) in map(shape, column))
-
-    pairs = [pair for pair in zip(first, columns, strict=True) if pair[0]]
-    if any(names.is_known(cell) and not fits(cell, column) for cell, column in pairs):
-        return True
-    keys = [names.key_of(cell) for cell, column in pairs if not fits(cell, column)]
-    if names.ends_among(keys) or any({*pair} <= {*keys} for pair in names.END_PAIRS):
-        return True
-    above_numbers = [
-        cell.casefold()
-        for cell, column in pairs
-        if 2 * sum(bool(_NUMBER.fullmatch(value)) for value in column) > len(column)
-    ]
-    numbers = [cell for cell in above_numbers if _NUMBER.fullmatch(cell)]
-    if set(above_numbers) - {*numbers, *_MISSING}:
-        # Beside numbers or ids, a word may be a bad cell of a row. `gene,2020,2021` is a header.
-        counted = first[0] in words and len(numbers) > 1 and _count_up(numbers)
-        return True if counted or not (numbers or values.intersection(words)) else None
-    if numbers == [str(place) for place in range(max(len(numbers), 2))]:
-        return None  # a row, or names such as `gene,0,1,2`
-    return False if numbers or any(fits(cell, column) for cell, column in pairs) else None
-
-
-def _count_up(numbers: list[str]) -> bool:
-    return all(map(str.isdecimal, numbers)) and all(
-        int(after) == int(before) + 1 for before, after in itertools.pairwise(numbers)
-    )
+    return alone and not NUMBER.fullmatch(row[0]) and not names.is_known(row[0])

@@ -31,7 +31,7 @@ from edgewise.tables.options import (
 )
 from edgewise.tables.plans import Plan, Role, spellings_for
 from edgewise.tables.roles import find_roles
-from edgewise.tables.slips import check_ends, check_last_row, edge_slips, odd_ids, twin_labels
+from edgewise.tables.slips import check_ends, check_last_row, edge_slips, odd_ids, odd_labels
 from edgewise.tables.sources import Opener, Table
 from edgewise.tables.splitting import Splitter, TypeKey, type_column
 from edgewise.tables.streams import Stream, is_path
@@ -233,7 +233,7 @@ class _Import:
                 if self.budget and self.options.na_label == "missing":
                     self.budget.room(16 * nodes.num_nodes, "to renumber the labels")
                 self.notes += finish_labels(nodes, plan, self.firsts[key].untyped, self.options)
-                self.notes += twin_labels(nodes, plan)
+                self.notes += odd_labels(nodes, plan)
                 if self.firsts[key].untyped:
                     check_last_row(nodes, plan)
                 doubts += [(key[0], name) for name in plan.candidates]

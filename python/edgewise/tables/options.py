@@ -90,7 +90,7 @@ class Options:
             ) from None
         if self.delimiter is not None and len(self.delimiter) != 1:
             raise ValueError(f"the delimiter must be one character, not {self.delimiter!r}")
-        if self.skip_rows is not None and self.skip_rows < 0:
+        if self.skip_rows is not None and not 0 <= self.skip_rows < 2**31:
             raise ValueError(f"cannot skip {self.skip_rows} rows")
         if self.memory_limit is not None and (limit := bytes_of(self.memory_limit)) < 10**6:
             raise ValueError(f"the memory limit is only {limit:,} bytes: give a unit, as in 512MB")

@@ -60,6 +60,11 @@ class Plan:
         places = list(range(len(own)))
         if own != self.columns:
             ours, theirs = ([name.casefold() for name in side] for side in (self.columns, own))
+            if (own[0] == "column0") != (self.columns[0] == "column0"):
+                raise ValueError(
+                    f"{table.name} and {self.table} are of one type, but only one of them has a "
+                    "header: put it at the top of each file of rows"
+                )
             if differing := sorted({*ours} ^ {*theirs}):
                 raise ValueError(
                     f"{table.name} and {self.table} are of one type, "

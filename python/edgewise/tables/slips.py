@@ -17,6 +17,7 @@ from edgewise.tables.plans import Plan, Role
 
 _SAMPLED_IDS = 1000  # at each end of a type
 _FEW_WORDS = 4
+_FEW_CLASSES = 20
 _FOOTER = re.compile(
     r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?|Grand total|[#%]+( .*)?|(Source|Note)s?: .*"
 )
@@ -32,8 +33,15 @@ def near_twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield twin, name
 
 
-def twin_labels(nodes: NodeSet, plan: Plan) -> Iterator[str]:
-    for twin, name in near_twins(nodes.data.raw["y"].names if plan.label else ()):
+def odd_labels(nodes: NodeSet, plan: Plan) -> Iterator[str]:
+    classes = nodes.data.raw["y"].names if plan.label else []
+    if len(classes) > max(0.9 * nodes.num_nodes, _FEW_CLASSES):  # as in Gephi's Label
+        yield (
+            f"{plan.table}: nearly every node has a class of its own in {plan.label!r}; "
+            "if that is its name, say which column is the --label"
+        )
+        return
+    for twin, name in near_twins(classes):
         yield f"{plan.table}: the labels {twin!r} and {name!r} are different classes"
 
 
@@ -51,6 +59,12 @@ def _sampled_ids(nodes: NodeSet) -> list[str]:
     first = np.arange(min(nodes.num_nodes, _SAMPLED_IDS) * nodes.ids.are_text)
     ids: list[str] = nodes.ids.id_of(np.union1d(first, nodes.num_nodes - 1 - first)).tolist()
     return ids
+
+
+def _plainly_spelled(id: str) -> str:
+    if re.fullmatch(r"[1-9]\d{0,2}([,.' \xa0]\d{3})+", id):
+        return re.sub(r"\D", "", id)
+    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", id))
 
 
 def _end_names(plan: Plan) -> list[str]:
@@ -76,10 +90,11 @@ def _faults_of_ends(ends: list[NodeSet | None], headers: list[str]) -> Iterator[
         sample = _sampled_ids(nodes)
         for id in filter(_ROUNDED.fullmatch, sample):
             yield f"ids such as {id!r}, which have been rounded: export them again as text"
-        wholes = [id[:-2] for id in sample if id.endswith(".0")]
-        if len(twins := np.flatnonzero(nodes.ids.find(wholes) >= 0)) > 1:
-            id = wholes[twins[0]]
-            yield f"both {id!r} and '{id}.0' as ids: save both columns as whole numbers"
+        plain = {id: own for id in sample if (own := _plainly_spelled(id)) != id}
+        twins = list(itertools.compress(plain, nodes.ids.find([*plain.values()]) >= 0))
+        # One such number may be meant, but not the same letters in another Unicode form.
+        if len(twins) > 1 or any(not id.isascii() for id in twins):
+            yield f"both {plain[twins[0]]!a} and {twins[0]!a} as ids: spell them alike"
         words = [id for id in sample if not id.isdecimal()]
         for id in words if len(words) <= min(_FEW_WORDS, len(sample) - len(words)) else ():
             if _FOOTER.fullmatch(id):

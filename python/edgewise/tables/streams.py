@@ -10,8 +10,10 @@ import codecs
 import os
 import re
 import stat
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edgewise.tables.budget import Budget
@@ -105,7 +107,7 @@ def read_file(
         zipped = is_zipped(path)
     except OSError as error:
         raise type(error)(f"cannot read {path}: {error.strerror}") from None
-    file = path
+    file, copy = path, partial(temporary_copy, resources=resources, budget=budget)
     try:
         start = _start_of(path)
         for pattern, kind in _NO_TABLES.items():
@@ -114,15 +116,15 @@ def read_file(
         if start.startswith(b"PAR1"):
             if zipped:  # Parquet is read out of order, which a gzip stream does not allow
                 with open_file(path, "rb") as packed:
-                    file = temporary_copy(blocks_of(packed), resources, budget)
+                    file = copy(blocks_of(packed))
             return _read_parquet(database, file, budget is not None)
         if not codecs.lookup(options.encoding).name.startswith("utf-8"):
             with open_file(path, encoding=options.encoding, newline="") as text:
-                file = temporary_copy(blocks_of(text), resources, budget)
+                file = copy(blocks_of(text))
             start = _start_of(file)
         if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
             return _read_json(database, file, path)
-        return _read_delimited(database, file, path, options, edges, resources, budget)
+        return _read_delimited(database, file, path, options, edges, copy, budget)
     except UnicodeError:
         likely = "utf-16" if start.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "cp1252"
         example = f", such as {likely}" * (likely != options.encoding)
@@ -195,14 +197,14 @@ def _read_delimited(
     path: str,
     options: Options,
     edges: bool,
-    resources: ExitStack,
+    copy: Callable[[Iterator[bytes]], str],
     budget: Budget | None,
 ) -> Stream:
     """`file` has the text of the user's `path`, in UTF-8."""
     with open_file(file, newline="") as text:
         layout = find_layout(text, path, options, edges)
         if layout.untidy:
-            file = temporary_copy(tidy_blocks(text), resources, budget)
+            file = copy(tidy_blocks(text))
     quote = literal('"' * options.quotes)
     # DuckDB needs names that are not empty and differ by more than their case.
     distinct = all(layout.columns) and len({*map(str.lower, layout.columns)}) == len(layout.columns)
@@ -223,7 +225,7 @@ def _read_delimited(
     elif layout.delimiter == "\t" and options.quotes and len(names) > 1:
         scan = _refusing_joined_rows(scan, names)
     notes = [f"{path}: skipped the title {title[:60]!r}" for title in layout.titles]
-    if not layout.has_header and options.header is None:
+    if not layout.has_header and options.header is None and layout.columns[0] == "column0":
         notes.append(f"{path}: the first row is data; if it is a header, say --header")
     rows = int(1.1 * os.path.getsize(file) / max(layout.mean_line_size, 4))
     stream = Stream(database.sql(f"FROM {scan}"), rows, layout.columns, True, True, notes)
