@@ -35,7 +35,8 @@ const char *ew_dtype_name(ew_dtype dtype) {
 
 int64_t ew_array_width(const ew_array *array) {
     int64_t width = 1;
-    for (int axis = 1; axis < array->ndim; axis++)
+    /* In the order of ewi_array_measure: the axes before an empty one may be of any length. */
+    for (int axis = array->ndim - 1; axis > 0; axis--)
         width *= array->shape[axis];
     return width;
 }

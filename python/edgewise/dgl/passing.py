@@ -97,7 +97,7 @@ class _View(NamedTuple):
 
     def messages(self, function: Any) -> Fields:
         if not isinstance(function, Message):
-            return _returned(function(EdgeBatch(self)), self.edges.num_edges)
+            return _returned(function(EdgeBatch(self)), self.edges.num_edges())
         lhs, rhs = self.operands(function)
         return {function.out_field: gsddmm(self.edges, function.op, lhs, rhs, *function.targets)}
 
@@ -140,7 +140,7 @@ def apply_edges(graph: Graph, function: Any, chosen: Any, etype: Any) -> None:
         old = (
             data[name]
             if name in data
-            else values.new_zeros(view.edges.num_edges, *values.shape[1:])
+            else values.new_zeros(view.edges.num_edges(), *values.shape[1:])
         )
         data[name] = old.index_copy(0, ids.to(values.device), values)
 
@@ -171,7 +171,7 @@ def _reduce_by_degree(view: _View, messages: Fields, function: Any) -> Fields:
     reduced = {}
     for name in results[0] if results else ():
         values = torch.cat([result[name] for result in results])
-        zeros = values.new_zeros(edges.num_dst, *values.shape[1:])
+        zeros = values.new_zeros(edges.num_dst(), *values.shape[1:])
         reduced[name] = zeros.index_copy(0, torch.cat(groups).to(values.device), values)
     return reduced
 
@@ -186,7 +186,7 @@ def _applied(function: Any, data: Fields, reduced: Fields, count: int) -> Fields
 def _passed(view: _View, message: Any, reducer: Any, apply: Any = None) -> Fields:
     if not isinstance(reducer, Reducer):
         reduced = _reduce_by_degree(view, view.messages(message), reducer)
-        return _applied(apply, view.v, reduced, view.edges.num_dst)
+        return _applied(apply, view.v, reduced, view.edges.num_dst())
     fusable = isinstance(message, Message) and message.out_field == reducer.msg_field
     out = _fused(view, message, reducer.name) if fusable else None
     if out is None:
@@ -196,7 +196,7 @@ def _passed(view: _View, message: Any, reducer: Any, apply: Any = None) -> Field
                 f"the reducer reads {reducer.msg_field!r}, but the messages are {list(messages)}"
             )
         out = gspmm(view.edges, "copy_rhs", reducer.name, None, messages[reducer.msg_field])
-    return _applied(apply, view.v, {reducer.out_field: out}, view.edges.num_dst)
+    return _applied(apply, view.v, {reducer.out_field: out}, view.edges.num_dst())
 
 
 def update_all(graph: Graph, message: Any, reducer: Any, apply: Any, etype: Any) -> None:

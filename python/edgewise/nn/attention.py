@@ -106,7 +106,7 @@ class _GraphAttention(_Attention):
         """The edges that are attended over, and their projected features."""
         if self.add_self_loops:
             src, dst = edges.ends(torch.device("cpu"))
-            count, sizes = min(edges.num_src, edges.num_dst), (edges.num_src, edges.num_dst)
+            count, sizes = min(edges.num_src(), edges.num_dst()), (edges.num_src(), edges.num_dst())
             if edge_attr is not None:
                 if len(edge_attr) != len(src):
                     raise ValueError(
@@ -161,10 +161,10 @@ class GATConv(_GraphAttention):
         h = self._split((self.lin if shared else self.lin_src)(sources))
         if shared and isinstance(x, Tensor):
             left, right = self.scores(h, self.att_src, self.att_dst)
-            right = leading(right, edges.num_dst)
+            right = leading(right, edges.num_dst())
         else:
             (left,), targets = self.scores(h, self.att_src), own_features(x, edges)
-            right = left.new_zeros(edges.num_dst, self.heads, 1)
+            right = left.new_zeros(edges.num_dst(), self.heads, 1)
             if targets is not None:
                 (right,) = self.scores(
                     (self.lin if shared else self.lin_dst)(targets), self.att_dst
@@ -222,7 +222,7 @@ class GATv2Conv(_GraphAttention):
             raise ValueError("GATv2Conv needs the destinations' features")
         left = self._split(self.lin_l(sources))
         reused = self.share_weights and isinstance(x, Tensor)
-        right = leading(left, edges.num_dst) if reused else self._split(self.lin_r(own))
+        right = leading(left, edges.num_dst()) if reused else self._split(self.lin_r(own))
         weights = None
         if edge_attr is None and not return_attention_weights:
             out = ops.gatv2_attention(

@@ -91,8 +91,8 @@ def narrows_first(weight: Tensor, edges: Edges) -> bool:
     if torch.compiler.is_compiling():  # a choice by size would recompile for each size
         return False
     outputs, inputs = weight.shape
-    added_products = (edges.num_src - edges.num_dst / 2) * inputs * outputs
-    return edges.num_edges * (inputs - outputs) * _PRODUCTS_PER_MOVE > added_products
+    added_products = (edges.num_src() - edges.num_dst() / 2) * inputs * outputs
+    return edges.num_edges() * (inputs - outputs) * _PRODUCTS_PER_MOVE > added_products
 
 
 def check_width(x: Tensor, weight: Tensor) -> None:

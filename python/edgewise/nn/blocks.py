@@ -21,10 +21,11 @@ class Hops(NamedTuple):
 
 def hops_of(graph: object) -> Hops | None:
     """None for anything but a batch in hop order."""
-    if not isinstance(graph, Graph) or any(
-        r.drawn_from is None or "num_sampled_edges" not in vars(r) for r in graph.relations.values()
-    ):
+    if not isinstance(graph, Graph):
         return None
+    for relation in graph.relations.values():
+        if relation.drawn_from is None or "num_sampled_edges" not in relation.__dict__:
+            return None
     return Hops(
         {name: nodes.num_sampled_nodes for name, nodes in graph.node_sets.items()},
         {name: relation.num_sampled_edges for name, relation in graph.relations.items()},
@@ -46,7 +47,7 @@ def cut_by_layer(wholes: Blocks, hops: Hops | None, num_layers: int) -> list[Blo
         for layer, blocks in enumerate(layers):
             hop = num_layers - layer
             sizes = sum(sources[: hop + 1]), sum(targets[:hop]), sum(edges[:hop])
-            blocks[edge_type] = whole._replace(edges=whole.edges.prefix(*sizes))
+            blocks[edge_type] = Block(whole.edges.prefix(*sizes), whole.sampled)
     return layers
 
 

@@ -63,7 +63,7 @@ class GCNConv(Conv):
         h, (of_edges, own) = self.lin(x), factors
         out = gspmm(edges, "copy_lhs" if of_edges is None else "mul", "sum", h, of_edges)
         if own is not None:
-            out = out.addcmul_(leading(h, edges.num_dst), own[:, None])
+            out = out.addcmul_(leading(h, edges.num_dst()), own[:, None])
         return (out if self.bias is None else out.add_(self.bias)).to(h.dtype)
 
     def forward_fused(
@@ -104,7 +104,7 @@ class GCNConv(Conv):
 
             def make() -> Tensor:
                 roots = edges.in_degrees().double().rsqrt_()
-                if edges.num_src != edges.num_dst:
+                if edges.num_src() != edges.num_dst():
                     raise ValueError(_NEEDS_DEGREES)
                 return sent(gsddmm(edges, "mul", roots, roots).to(like.dtype), like.device)
 
@@ -112,9 +112,9 @@ class GCNConv(Conv):
         return block.edges, self._factors(block, weights, like)
 
     def _factors(self, block: Block, weights: Tensor | None, like: Tensor) -> _Factors:
-        if weights is not None and weights.shape != (block.edges.num_edges,):
+        if weights is not None and weights.shape != (block.edges.num_edges(),):
             raise ValueError(
-                f"expected {block.edges.num_edges} edge weights, not shape {tuple(weights.shape)}"
+                f"expected {block.edges.num_edges()} edge weights, not shape {tuple(weights.shape)}"
             )
 
         def make() -> _Factors:
@@ -137,22 +137,22 @@ class GCNConv(Conv):
         factors, own = None if weights is None else weights.double(), None
         if self.normalize:
             if block.sampled is None:
-                nodes = torch.arange(edges.num_src)
+                nodes = torch.arange(edges.num_src())
                 degrees, loops = self._degrees(edges, weights)
             else:
-                nodes = block.sampled.drawn_from.src[: edges.num_src]
+                nodes = block.sampled.drawn_from.src[: edges.num_src()]
                 degrees, loops = self._whole_degrees(block.sampled, nodes, weights)
             degrees = sent(degrees, device)
             roots = torch.where(degrees == 0, 0, torch.where(degrees == 0, 1, degrees).rsqrt())
-            if roots.shape[0] != edges.num_src:
+            if roots.shape[0] != edges.num_src():
                 raise ValueError(_NEEDS_DEGREES)
-            targets = roots[: edges.num_dst]
+            targets = roots[: edges.num_dst()]
             normalised = gsddmm(
                 edges, "mul", roots, targets if scales is None else targets * scales
             )
             if self.add_self_loops:
                 normalised = normalised * ~_is_loop(edges, sent(nodes, device))
-                own = sent(loops[: edges.num_dst], device) * targets.square()
+                own = sent(loops[: edges.num_dst()], device) * targets.square()
             return normalised if factors is None else normalised * factors, own
         if scales is not None:
             spread = gsddmm(edges, "copy_rhs", None, scales)
@@ -170,10 +170,12 @@ class GCNConv(Conv):
         if weights is None:
             return self._with_unit_loops(edges.degrees_of(None, with_loops=not self.add_self_loops))
         weights = weights.double()
-        loops = weights.new_zeros(edges.num_dst)
+        loops = weights.new_zeros(edges.num_dst())
         if self.add_self_loops:  # a node's last loop keeps its weight, and its others go
-            is_loop = _is_loop(edges, torch.arange(edges.num_src, device=weights.device))
-            numbers = torch.arange(1, edges.num_edges + 1, device=weights.device).double() * is_loop
+            is_loop = _is_loop(edges, torch.arange(edges.num_src(), device=weights.device))
+            numbers = (
+                torch.arange(1, edges.num_edges() + 1, device=weights.device).double() * is_loop
+            )
             last = gspmm(edges, "copy_rhs", "max", None, numbers).long()
             loops = torch.nn.functional.pad(weights, (1, 0), value=1.0 + self.improved)[last]
             weights = weights * ~is_loop
@@ -212,7 +214,7 @@ _weighted_degrees: weakref.WeakKeyDictionary[Relation, dict[Any, tuple[Tensor, T
 def _is_loop(edges: Edges, nodes: Tensor) -> Tensor:
     """By each node's index in the whole graph, as a batch may hold a seed twice."""
     numbers = nodes.double()
-    return gsddmm(edges, "sub", numbers, numbers[: edges.num_dst]) == 0
+    return gsddmm(edges, "sub", numbers, numbers[: edges.num_dst()]) == 0
 
 
 def _name_of(sampled: Relation, weights: Tensor) -> str:

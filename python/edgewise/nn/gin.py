@@ -100,7 +100,7 @@ def _fusable_run(
     parameters: list[Any] = []
     padded: list[Any] = [*steps, None, None]
     edges = block.edges
-    is_whole = block.sampled is None and edges.num_src == edges.num_dst
+    is_whole = block.sampled is None and edges.num_src() == edges.num_dst()
     while isinstance(h, Tensor):
         sums = isinstance(padded[at], GINConv)
         layer, after = padded[at + sums : at + sums + 2]

@@ -127,12 +127,12 @@ def share_of(edge_type: EdgeType, values: Mapping[Any, Any], block: Block | None
     src, _, dst = edge_type
     if edge_type in values:
         own = values[edge_type]
-        return leading(own, block.edges.num_edges) if block and isinstance(own, Tensor) else own
+        return leading(own, block.edges.num_edges()) if block and isinstance(own, Tensor) else own
     if src == dst:
         return values[src]
     targets = values.get(dst)
     if block and isinstance(targets, Tensor):
-        targets = leading(targets, block.edges.num_dst)
+        targets = leading(targets, block.edges.num_dst())
     return values.get(src), targets
 
 

@@ -43,7 +43,7 @@ class Block(NamedTuple):
         """What makes a sum over a node's drawn edges an estimate of the sum over all of them."""
         assert self.sampled is not None
         origin = self.sampled.drawn_from
-        degrees = origin.degrees(origin.dst[: self.edges.num_dst], with_loops=True, drawable=True)
+        degrees = origin.degrees(origin.dst[: self.edges.num_dst()], with_loops=True, drawable=True)
         scales: Tensor = degrees.double() / self.edges.in_degrees().clamp_(min=1)
         return scales
 
@@ -103,11 +103,11 @@ def unpack(x: Features, graph: Any, size: Size = None) -> tuple[Tensor, Tensor |
         raise TypeError(f"expected a tensor or a pair of them, not {type(sources).__name__}")
     num_dst = size[1] if size else sources.shape[0] if targets is None else targets.shape[0]
     block = block_of(graph, sources.shape[0], num_dst)
-    counts = {"source": block.edges.num_src, "destination": block.edges.num_dst}
+    counts = {"source": block.edges.num_src(), "destination": block.edges.num_dst()}
     for (side, count), features in zip(counts.items(), (sources, targets), strict=True):
         if features is not None and features.shape[0] != count:
             raise ValueError(f"expected features for {count} {side} nodes, not {features.shape[0]}")
-    if isinstance(x, Tensor) and block.edges.num_dst > block.edges.num_src:
+    if isinstance(x, Tensor) and block.edges.num_dst() > block.edges.num_src():
         raise ValueError("a bipartite graph needs a pair of features: (sources, destinations)")
     return sources, targets, block
 
@@ -119,7 +119,7 @@ def leading(x: Tensor, count: int) -> Tensor:
 
 def own_features(x: Features, edges: Edges) -> Tensor | None:
     """The destinations' features. With no pair, they are the leading sources."""
-    return leading(x, edges.num_dst) if isinstance(x, Tensor) else x[1]
+    return leading(x, edges.num_dst()) if isinstance(x, Tensor) else x[1]
 
 
 def pair(channels: int | tuple[int, int]) -> tuple[int, int]:

@@ -191,14 +191,16 @@ class BasicGNN(torch.nn.Module):
             src, _, dst = key
             wholes[key] = block_of(_entry(relations, key, "the edges"), counts[src], counts[dst])
             edges = wholes[key].edges
-            for name, count in [(src, edges.num_src)] + [(dst, edges.num_dst)] * (src != dst):
+            for name, count in [(src, edges.num_src())] + [(dst, edges.num_dst())] * (src != dst):
                 if counts[name] != count:
                     kind = f" {name!r}" * self.is_typed
                     raise ValueError(
                         f"expected features for {count}{kind} nodes, not {counts[name]}"
                     )
-            if key in per_edge and (rows := per_edge[key].shape[0]) != edges.num_edges:
-                raise ValueError(f"expected a row for each of {edges.num_edges} edges, not {rows}")
+            if key in per_edge and (rows := per_edge[key].shape[0]) != edges.num_edges():
+                raise ValueError(
+                    f"expected a row for each of {edges.num_edges()} edges, not {rows}"
+                )
         return wholes
 
     def _hops(self, graph: Any, node_counts: Any, edge_counts: Any) -> Hops | None:

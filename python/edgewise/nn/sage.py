@@ -77,9 +77,11 @@ class SAGEConv(Conv):
     ) -> Tensor | None:
         if is_hooked(self) or self.project or self.normalize:
             return None
-        out: Tensor = self.lin_l(reduce_table_rows(*edges, table, rows[: edges.num_src], self.aggr))
+        out: Tensor = self.lin_l(
+            reduce_table_rows(*edges, table, rows[: edges.num_src()], self.aggr)
+        )
         if self.root_weight:
-            out = out + self.lin_r(table.index_select(0, rows[: edges.num_dst]))
+            out = out + self.lin_r(table.index_select(0, rows[: edges.num_dst()]))
         return F.dropout(out.relu(), dropout) if relu else out
 
     def _is_linear(self) -> bool:

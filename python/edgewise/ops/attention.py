@@ -117,7 +117,7 @@ def _kernel(*args: Any) -> tuple[Tensor, ...]:
 
 
 def _fake(*args: Any) -> tuple[Tensor, Tensor]:
-    values, count = args[5], Edges(*args[:5]).num_dst
+    values, count = args[5], Edges(*args[:5]).num_dst()
     wide = torch.promote_types(values.dtype, torch.float32)
     return values.new_empty(count, *values.shape[1:]), values.new_empty(
         count, values.shape[1], 1, dtype=wide

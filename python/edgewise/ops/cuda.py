@@ -86,7 +86,7 @@ class _Copy:
 
     def on(self, stream: Any, edges: Edges) -> Packed:
         self._calls += 1
-        is_large = edges.num_src == edges.num_dst >= _LEAST_ORDERED_ROWS
+        is_large = edges.num_src() == edges.num_dst() >= _LEAST_ORDERED_ROWS
         if self._calls == _CALLS_BEFORE_ORDERING and is_large:
             self._send(edges, by_community=True)
         return self._counts, lend(*self._queued.on(stream))
@@ -98,8 +98,8 @@ def _copy_of(edges: Edges, device: torch.device) -> _Copy:
 
 def send_ahead(whole: Adjacency, block: Edges, device: torch.device, backward: bool) -> None:
     """Queues the copies that a layer will need of some leading rows of a batch's adjacency."""
-    if block.num_dst < whole.num_dst or block.num_src < whole.num_src:
-        whole.derived["block", block.num_src, block.num_dst] = Adjacency(handle_of(*block))
+    if block.num_dst() < whole.num_dst or block.num_src() < whole.num_src:
+        whole.derived["block", block.num_src(), block.num_dst()] = Adjacency(handle_of(*block))
     for edges in (block, block.flip())[: 1 + backward]:
         _copy_of(edges, device)
 
@@ -139,5 +139,5 @@ def _degrees_kernel(*args: Any) -> Tensor:
 degrees_beside = Operator(
     f"degrees_beside({SCHEMA}, Tensor like) -> Tensor",
     _degrees_kernel,
-    lambda *args: args[5].new_empty(Edges(*args[:5]).num_dst, dtype=torch.int64),
+    lambda *args: args[5].new_empty(Edges(*args[:5]).num_dst(), dtype=torch.int64),
 )

@@ -39,15 +39,13 @@ class Edges(NamedTuple):
     columns: int
     flipped: bool = False
 
-    @property
+    # Not properties, which PyTorch 2.7 cannot compile on a named tuple.
     def num_src(self) -> int:
         return self.offsets.shape[0] - 1 if self.flipped else self.columns
 
-    @property
     def num_dst(self) -> int:
         return self.columns if self.flipped else self.offsets.shape[0] - 1
 
-    @property
     def num_edges(self) -> int:
         return self.indices.shape[0]
 
@@ -61,9 +59,9 @@ class Edges(NamedTuple):
     def subset(self, ids: Tensor) -> Edges:
         """The edges with these ids, which become 0, 1, 2 and so on."""
         ids = on_cpu(torch.as_tensor(ids))
-        for bad in ids[(ids < 0) | (ids >= self.num_edges)][:1].tolist():
-            raise IndexError(f"there is no edge {bad} among {self.num_edges}")
-        return edges_of(_to_coo(*self)[:, ids], self.num_src, self.num_dst)
+        for bad in ids[(ids < 0) | (ids >= self.num_edges())][:1].tolist():
+            raise IndexError(f"there is no edge {bad} among {self.num_edges()}")
+        return edges_of(_to_coo(*self)[:, ids], self.num_src(), self.num_dst())
 
     def in_degrees(self) -> Tensor:
         return self.degrees_of(None, with_loops=True)
@@ -183,7 +181,7 @@ def _degrees_kernel(*args: Any) -> Tensor:
 
 def _degrees_fake(*args: Any) -> Tensor:
     edges, nodes = Edges(*args[:5]), args[5]
-    return edges.offsets.new_empty(edges.num_dst if nodes is None else nodes.shape)
+    return edges.offsets.new_empty(edges.num_dst() if nodes is None else nodes.shape)
 
 
 _degrees = Operator(

@@ -24,7 +24,7 @@ def spmm(edges: Edges, op: str, reduce: str, lhs: Tensor | None, rhs: Tensor | N
     """An operand that `op` does not read is None."""
     given = _first(lhs, rhs)
     if not cuda.has_kernels(given):
-        return reference.gspmm(*edges.ends(given.device), edges.num_dst, op, reduce, lhs, rhs)
+        return reference.gspmm(*edges.ends(given.device), edges.num_dst(), op, reduce, lhs, rhs)
     ranked = reduce in ("max", "min") and needs_gradient(lhs, rhs)
     out: Tensor = _spmm(*edges, lhs, rhs, op, reduce, ranked)[0]
     return out
@@ -107,7 +107,7 @@ def _spmm_kernel(*args: Any) -> tuple[Tensor, Tensor]:
 
 def _spmm_fake(*args: Any) -> tuple[Tensor, Tensor]:
     lhs, rhs, op, _, ranked = args[5:]
-    out = _result(Edges(*args[:5]).num_dst, op, lhs, rhs)
+    out = _result(Edges(*args[:5]).num_dst(), op, lhs, rhs)
     return out, out.new_empty(out.shape if ranked else 0, dtype=torch.int32)
 
 
@@ -274,5 +274,5 @@ reduce_table_rows = Operator(
     lambda *args: _cuda_spmm(
         Edges(*args[:5]), "copy_lhs", args[7], False, args[5], None, None, args[6]
     )[0],
-    lambda *args: _result(Edges(*args[:5]).num_dst, "copy_lhs", args[5], None),
+    lambda *args: _result(Edges(*args[:5]).num_dst(), "copy_lhs", args[5], None),
 )

@@ -59,7 +59,7 @@ def _kernel(*args: Any) -> tuple[Tensor, Tensor]:
 
 
 def _fake(*args: Any) -> tuple[Tensor, Tensor]:
-    rows, layer = Edges(*args[:5]).num_dst, _Layer(*args[5:])
+    rows, layer = Edges(*args[:5]).num_dst(), _Layer(*args[5:])
     outputs, depth = layer.weight.shape
     new = layer.weight.new_empty
     return new(rows, outputs), new((rows, depth) if layer.keep_inputs else 0)
@@ -99,11 +99,13 @@ def _backward(ctx: Any, grad: Tensor | None, grad_inputs: Tensor | None) -> tupl
             op, factors = ("copy_lhs", None) if edge_weights is None else ("mul", edge_weights)
             grad_sources = spmm(edges.flip(), op, "sum", spread, factors)
             if own_weights is not None:
-                grad_sources[: edges.num_dst].addcmul_(of_means, own_weights[:, None])
+                grad_sources[: edges.num_dst()].addcmul_(of_means, own_weights[:, None])
             if ctx.root_count is None and of_own.shape[1]:
-                grad_sources[: edges.num_dst].add_(of_own)
+                grad_sources[: edges.num_dst()].add_(of_own)
         if of_roots:
-            grad_roots = torch.nn.functional.pad(of_own, (0, 0, 0, ctx.root_count - edges.num_dst))
+            grad_roots = torch.nn.functional.pad(
+                of_own, (0, 0, 0, ctx.root_count - edges.num_dst())
+            )
     tensors = (
         grad_sources,
         grad_roots,

@@ -41,9 +41,9 @@ def _adjacency_of_runs(lengths: Tensor, rows: int) -> Adjacency:
 
 
 def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
-    if isinstance(batch, Graph | NodeSet):
+    if isinstance(batch, (Graph, NodeSet)):
         nodes = batch.node_set() if isinstance(batch, Graph) else batch
-        if "ptr" in vars(nodes) and size in (None, nodes.ptr.shape[0] - 1):
+        if "ptr" in nodes.__dict__ and size in (None, nodes.ptr.shape[0] - 1):
             if x.shape[0] != nodes.num_nodes:
                 raise ValueError(
                     f"expected a row for each of {nodes.num_nodes} nodes, not {len(x)}"

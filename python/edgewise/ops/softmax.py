@@ -25,7 +25,7 @@ def edge_softmax(
     if number_of(norm_by, ("dst", "src"), "norm_by"):
         edges = edges.flip()
     if not cuda.has_kernels(logits):
-        return reference.edge_softmax(edges.ends(logits.device)[1], edges.num_dst, logits)
+        return reference.edge_softmax(edges.ends(logits.device)[1], edges.num_dst(), logits)
     out: Tensor = _softmax(*edges, logits)
     return out
 

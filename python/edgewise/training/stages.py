@@ -66,11 +66,11 @@ def _sage(conv: SAGEConv, relation: Relation) -> Stages:
 def _with_own_loops(edges: Edges, rows: slice) -> Edges:
     """The block's edges, with exactly one loop for each of its rows."""
     src, dst = edges.ends(torch.device("cpu"))
-    own, kept = torch.arange(edges.num_dst), src != dst + rows.start
+    own, kept = torch.arange(edges.num_dst()), src != dst + rows.start
     edge_index = torch.stack(
         [torch.cat([src[kept], own + rows.start]), torch.cat([dst[kept], own])]
     )
-    return edges_of(edge_index, edges.num_src, edges.num_dst)
+    return edges_of(edge_index, edges.num_src(), edges.num_dst())
 
 
 def _gcn(conv: GCNConv, relation: Relation) -> Stages:
