@@ -77,6 +77,9 @@ static void impossible_arrays_are_errors(void **state) {
     FAILS(ewi_vector_create(EW_INT64, -3, &array, &error), EW_INVALID, "length -3");
     FAILS(ewi_vector_create(EW_INT64, INT64_MAX / 2, &array, &error), EW_INVALID, "length");
     FAILS(ewi_vector_create(EW_UINT8, INT64_MAX - 1, &array, &error), EW_NO_MEMORY, "allocate");
+    SUCCEEDS(ew_array_create(EW_UINT8, 4, (int64_t[]){1, 1LL << 40, 1LL << 40, 0}, &array, &error));
+    assert_int_equal(ew_array_bytes(&array), 0);
+    ew_array_release(&array);
 }
 
 static void a_freed_block_serves_the_next_request_of_its_size(void **state) {

@@ -3,17 +3,16 @@
 import csv
 import gzip
 import json
-import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import edgewise as ew
+from real_data import data_folder
 
 WITHOUT_EXTRAS = """
 import sys
@@ -99,9 +98,8 @@ def test_ctrl_c_stops_an_import_and_leaves_the_old_store(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
 def test_cora_is_what_the_csv_module_reads():
-    cora = Path(os.environ["EDGEWISE_DATA"]) / "cora"
+    cora = data_folder("cora")
     with gzip.open(cora / "nodes.csv.gz", "rt") as file:
         _, *rows = csv.reader(file)
     graph = ew.from_tables(cora / "nodes.csv.gz", cora / "citations_directed.csv", undirected=True)

@@ -297,10 +297,10 @@ def test_a_feature_is_not_silently_taken_for_the_id():
 
 @pytest.mark.parametrize("last", ["target", "source"])
 def test_an_attribute_is_not_taken_for_an_end(last):
-    table = pa.table({"user": ["a"], "item": ["b"], last: ["c"]})
+    table = pa.table({"buyer": ["a"], "shop": ["b"], last: ["c"]})
     with pytest.raises(ValueError, match="--src and --dst"):
         ew.from_tables(edges=table)
-    assert pairs(ew.from_tables(edges=table, src="user", dst="item")) == [("a", "b")]
+    assert pairs(ew.from_tables(edges=table, src="buyer", dst="shop")) == [("a", "b")]
 
 
 def test_triples_join_head_and_tail():

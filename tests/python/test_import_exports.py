@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import os
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.io
 import scipy.sparse
 
 import edgewise as ew
+from real_data import data_folder
 from training_cases import refusal
 
 pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.filterwarnings("ignore")]
@@ -110,8 +110,26 @@ def test_gephi_s_files():
     )
     edges = written("e.csv", "Source,Target,Type,Id,Label,timeset,Weight\n1,0,Undirected,7,,,2.0\n")
     graph = ew.from_tables(nodes, edges, label="modularity_class")
-    assert (pairs(graph), graph.edge_attr.tolist()) == ([(1, 0)], [[2]])
+    assert (pairs(graph), graph.edge_attr.tolist()) == ([(1, 0), (0, 1)], [[2], [2]])
     assert (graph.feature_names, graph.y.tolist()) == (["pageranks"], [1, 0])
+
+
+def test_edges_of_both_directions_need_a_choice():
+    edges = written("e.csv", "Source,Target,Type\n1,2,Directed\n2,3,undirected\n")
+    assert "only some edges have the Type Undirected" in refusal("import", "g.ew", "--edges", edges)
+    assert pairs(ew.from_tables(edges=edges, ignore="Type")) == [(1, 2), (2, 3)]
+    assert ew.from_tables(edges=edges, undirected=True).num_edges == 4
+
+
+def test_users_and_items_that_share_ids_stay_apart():
+    ratings = written("r.csv", "rating,userId,movie_id\n5,1,2\n3,2,1\n")
+    graph = ew.from_tables(edges=ratings, src="userId", dst="movie_id")
+    assert (graph.edge_types, pairs(graph)) == ([("user", "edge", "movie")], [(1, 2), (2, 1)])
+    edges, nodes = written("e.csv", "item,user\n1,2\n2,1\n"), written("n.csv", "id\n1\n2\n")
+    assert ew.from_tables(edges=edges).edge_types == [("item", "edge", "user")]
+    assert "would be one node" in refusal("import", "g.ew", "--nodes", nodes, "--edges", edges)
+    assert ew.from_tables(nodes, {("node", "edge", "node"): edges}).num_nodes == 2
+    assert ew.from_tables(nodes, written("apart.csv", "user,item\n1,2\n")).num_nodes == 2
 
 
 def test_gephi_s_names_are_pointed_out_as_no_classes():
@@ -153,10 +171,9 @@ PUBLISHED = {
 }
 
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_public_table_imports_as_published(name):
-    path, kind = Path(os.environ["EDGEWISE_DATA"]) / name, PUBLISHED[name]
+    path, kind = data_folder(Path(name).parent) / Path(name).name, PUBLISHED[name]
     with (gzip.open if name.endswith(".gz") else open)(path, "rt", newline="") as file:
         rows = [row for row in csv.reader(file) if row and not row[0].startswith("#")]
     graph = ew.from_tables(**{kind: path})

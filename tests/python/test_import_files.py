@@ -244,8 +244,6 @@ def test_words_of_the_header_can_be_ids(file):
         ("src,dst\n1,2\n2,null\n", "'null' among numbers"),
         ("src,dst\n1.0,2.0\n", "not the id 1"),
         ("src,dst\nann,cy\nCY,bob\n", "'cy' and 'CY' are different nodes"),
-        ("userId,movieId\n1,1\n", "would be one node"),
-        ("Source,Target,Type\n1,2,Undirected\n", "--undirected"),
     ],
 )
 def test_rows_that_may_be_no_edges_are_pointed_out(content, note, file):

@@ -1,6 +1,5 @@
 """Tables that hold several types, against pandas' grouping of the same rows."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import edgewise as ew
+from real_data import data_folder
 from training_cases import command, refusal
 
 pytestmark = [
@@ -190,9 +190,8 @@ def test_a_column_of_ids_is_refused_as_types():
         ew.from_tables(nodes, node_type="kind")
 
 
-@pytest.mark.skipif("EDGEWISE_DATA" not in os.environ, reason="EDGEWISE_DATA is not set")
 def test_movielens_with_the_options_that_name_its_columns():
-    folder = Path(os.environ["EDGEWISE_DATA"]) / "ml-latest-small"
+    folder = data_folder("ml-latest-small")
     files = "--nodes", f"movie={folder}/movies.csv"
     files += "--edges", f"user:rates:movie={folder}/ratings.csv"
     names = "--id", "movieId", "--src", "userId", "--dst", "movieId", "--time", "timestamp"

@@ -18,6 +18,7 @@ from edgewise.graph import open as open_store
 from edgewise.labels import CANDIDATES, FILLED
 from edgewise.tables.budget import Budget, budget_of
 from edgewise.tables.classes import finish_labels
+from edgewise.tables.implied import check_one_type, end_types_in, is_undirected
 from edgewise.tables.matrix_market import with_matrices_read
 from edgewise.tables.messages import plain_errors
 from edgewise.tables.names import place_of
@@ -29,9 +30,9 @@ from edgewise.tables.options import (
     Options,
     UnknownNodes,
 )
-from edgewise.tables.plans import Plan, Role, spellings_for
+from edgewise.tables.plans import Plan, spellings_for
 from edgewise.tables.roles import find_roles
-from edgewise.tables.slips import check_ends, check_last_row, edge_slips, odd_ids, odd_labels
+from edgewise.tables.slips import check_ends, check_last_row, odd_ids, odd_labels
 from edgewise.tables.sources import Opener, Table
 from edgewise.tables.splitting import Splitter, TypeKey, type_column
 from edgewise.tables.streams import Stream, is_path
@@ -93,9 +94,9 @@ def import_tables(
         job.read_edges_by_their_ids(graph)
         relations = from_parts(_core.importer_finish(job.importer)).relations
         graph = Graph.assemble(graph.node_sets.values(), relations.values(), graph.gdata)
-        for key, relation in graph.relations.items():
-            job.notes += edge_slips(graph, relation, job.plans[key], options.undirected)
-        if options.undirected:
+        if job.of_assumed_type:
+            check_one_type(graph.relation(job.of_assumed_type), job.plans[job.of_assumed_type])
+        if options.undirected or job.finds_undirected(graph):
             graph = add_reverses(graph, True, budget.spill if budget else None)
         if store is not None:
             _core.store_finish(writer.result(), to_parts(graph))
@@ -137,6 +138,7 @@ class _Import:
         from_files = [given[key][0] for key in files]
         self.sources: dict[TypeKey, list[Any]] = {}
         self.edges_of_unknown_types: list[Stream] = []
+        self.of_assumed_type: tuple[str, str, str] | None = None
         self._settle_types(given)
         firsts = {k: v[0] for k, v in self.sources.items() if v[0] in from_files}
         for key, first in zip(firsts, pool.map(opener.start, firsts.values()), strict=True):
@@ -174,7 +176,10 @@ class _Import:
                 elif splits_edges:
                     found = self.splitter.edges(streams(key), ends)
                 else:
-                    found = {(ends, EDGE_TYPE[1], ends): listed}
+                    implied = len(given) == 1 and end_types_in(listed[0].header, self.options)
+                    src, dst = implied or (ends, ends)
+                    found = {(src, EDGE_TYPE[1], dst): listed}
+                    self.of_assumed_type = None if implied else (src, EDGE_TYPE[1], dst)
             for own, tables in found.items():
                 self.sources.setdefault(own, []).extend(tables)
 
@@ -256,11 +261,16 @@ class _Import:
             graph.gdata[FILLED] = filled
         return graph
 
+    def finds_undirected(self, graph: Graph) -> bool:
+        found = not self.prepared.plans and is_undirected(graph)
+        self.notes += ["the edges have the Type Undirected, so they are stored both ways"] * found
+        return found
+
     def _id_columns(self, node_type: str) -> list[str]:
         """The names of the columns that gave the type its ids."""
         own = (node_type,)
         plans = [p for k, p in self.plans.items() if k == own or own not in self.plans]
-        return [p.columns[u.column] for p in plans for u in p.uses if u.role <= Role.DESTINATION]
+        return [name for plan in plans for name in plan.end_names]
 
 
 def _sources_by_type(nodes: Any, edges: Any) -> dict[TypeKey, list[Any]]:

@@ -54,6 +54,12 @@ class Plan:
     matched: set[tuple[str, str]] = field(default_factory=set)  # the user's (role, name)s
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def end_names(self) -> list[str]:
+        """The columns of the ids: a node's own, or an edge's source and destination."""
+        uses = sorted(self.uses, key=lambda use: use.role)
+        return [self.columns[use.column] for use in uses if use.role <= Role.DESTINATION]
+
     def uses_in(self, table: Table, options: Options) -> tuple[Use, ...]:
         """The same uses in any table of the type, whose columns may be in another order."""
         own = [column.name for column in table.columns]

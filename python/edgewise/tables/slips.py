@@ -10,10 +10,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edgewise.graph import Graph
-from edgewise.parts import NodeSet, Relation
-from edgewise.tables.names import USERS, WARES, key_of
-from edgewise.tables.plans import Plan, Role
+from edgewise.parts import NodeSet
+from edgewise.tables.plans import Plan
 
 _SAMPLED_IDS = 1000  # at each end of a type
 _FEW_WORDS = 4
@@ -67,14 +65,9 @@ def _plainly_spelled(id: str) -> str:
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", id))
 
 
-def _end_names(plan: Plan) -> list[str]:
-    uses = sorted(plan.uses, key=lambda use: use.role)
-    return [plan.columns[use.column] for use in uses if use.role <= Role.DESTINATION]
-
-
 def check_ends(ends: list[NodeSet | None], plan: Plan) -> None:
     """For a text file's edges. An end is None if its type has a table, which checks its ids."""
-    for fault in _faults_of_ends(ends, _end_names(plan)):
+    for fault in _faults_of_ends(ends, plan.end_names):
         raise ValueError(f"{plan.table} has {fault}, or say --unknown-nodes add if those are ids")
 
 
@@ -99,20 +92,6 @@ def _faults_of_ends(ends: list[NodeSet | None], headers: list[str]) -> Iterator[
         for id in words if len(words) <= min(_FEW_WORDS, len(sample) - len(words)) else ():
             if _FOOTER.fullmatch(id):
                 yield f"a comment or a row of sums, {id!r}, among its edges: remove it"
-
-
-def edge_slips(graph: Graph, relation: Relation, plan: Plan, undirected: bool) -> Iterator[str]:
-    src, dst = _end_names(plan)
-    src_type, _, dst_type = relation.edge_type
-    share_numbers = src_type == dst_type and not graph.node_set(src_type).ids.are_text
-    if share_numbers and USERS.fullmatch(key_of(src)) and WARES.fullmatch(key_of(dst)):
-        yield (
-            f"{plan.table}: {src} 1 and {dst} 1 would be one node; if they are of two types, "
-            "give the file as SRC:RELATION:DST=FILE"
-        )
-    kinds = relation.data.raw.get("Type") if relation.num_edges else None  # of Gephi
-    if not undirected and kinds is not None and kinds.at([0]).numpy().tolist() == ["Undirected"]:
-        yield f"{plan.table}: its Undirected edges are stored one way, unless you say --undirected"
 
 
 def odd_ids(nodes: NodeSet, headers: list[str]) -> Iterator[str]:

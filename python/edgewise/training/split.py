@@ -41,7 +41,10 @@ def split_of(nodes: NodeSet, codes: NDArray[Any], seed: int) -> Split:
         for place, part in enumerate(drawn):
             parts[part] = np.sort(held_out[place :: len(drawn)])
     if not len(parts["val"]):
-        raise ValueError("no class has two labelled training nodes, so none can be held out")
+        raise ValueError(
+            "no class has two labelled training nodes, so none can be held out; "
+            "if the label is each node's name, choose another with --label"
+        )
     return Split(parts, drawn)
 
 
