@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import re
 import sys
 from typing import Any
@@ -32,6 +33,9 @@ def main() -> None:
     # Otherwise a third of PyTorch's import, and more at exit, goes on looking for garbage in it.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # PyTorch's idle threads spin 100 times longer, which triples the work of a busy machine.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "edgewise", standalone_mode=False) or 0)
     except _UsageError as error:
