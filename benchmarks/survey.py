@@ -25,13 +25,13 @@ SECONDS = 0.1  # spent on each figure, unless one call takes longer
 
 
 def milliseconds(call):
-    """The median call after the first. A first call of a second is long enough to stand alone."""
+    """The median call after two, which may make plans. Slow calls are made once or twice."""
     times = []
-    while sum(times[1:]) < SECONDS and sum(times) < 1:
+    while sum(times[2:]) < SECONDS and sum(times) < 2.5:
         start = time.perf_counter()
         own = call()
         times.append(own if type(own) is float else time.perf_counter() - start)
-    times = sorted(times[1:] or times)
+    times = sorted(times[2:] or times[-1:])
     return 1e3 * times[len(times) // 2]
 
 

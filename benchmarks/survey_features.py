@@ -147,8 +147,9 @@ def read_tables(c, format):
 
 
 def pooling(c, nn, graphs):
-    batch = graphs(c)
-    return bind(nn.global_mean_pool, torch.rand(len(batch.batch), WIDTH), batch.batch)
+    groups = graphs(c).batch
+    x = torch.rand(len(groups), WIDTH)
+    return lambda: nn.global_mean_pool(x, groups.clone())  # each step has a new batch
 
 
 def joined(c):

@@ -84,8 +84,9 @@ typedef struct {
 /* An immutable, reference-counted CSC with the indexes that have been built on it. */
 typedef struct ew_adjacency ew_adjacency;
 
-/* Builds the CSC of the edges src[i] -> dst[i], whose ids are i. Both are 1-D, and both int32 or
- * both int64. O(edges + num_dst), on all threads. EW_OUT_OF_RANGE names an edge with a bad end. */
+/* Builds the CSC of the edges src[i] -> dst[i], whose ids are i and rise in a row. Both are 1-D,
+ * and both int32 or both int64. O(edges + num_dst), on all threads. EW_OUT_OF_RANGE names an edge
+ * with a bad end. */
 EW_CHECKED ew_status ew_adjacency_from_coo(const ew_array *src, const ew_array *dst,
                                            int64_t num_src, int64_t num_dst,
                                            ew_adjacency **adjacency, ew_error *error);

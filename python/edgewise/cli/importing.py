@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from edgewise.cli.graph_learn import are_graph_learns, read_graph
 from edgewise.cli.inspecting import abridged, count_of
 from edgewise.databases.addresses import connect
 from edgewise.tables.importing import Imported, import_tables
@@ -161,6 +160,8 @@ def import_(
         raise ValueError("--remote and --columns need --from, and --attr-types needs files")
     if not nodes and not edges:
         raise ValueError("give the tables with --nodes and --edges, or a database with --from")
+    from edgewise.cli.graph_learn import are_graph_learns, read_graph
+
     node_files, edge_files = _by_type(nodes, "TYPE"), _by_type(edges, "SRC:RELATION:DST")
     sizes = {name: given[name] for name in _SIZE_OPTIONS}
     has_no_options = options == Options(undirected=undirected, **sizes)

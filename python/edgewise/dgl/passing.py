@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from edgewise.adjacency import Adjacency
-from edgewise.arrays import to_numpy
+from edgewise.arrays import to_numpy, to_tensor
 from edgewise.function import Message, Reducer
 from edgewise.ops.edges import Edges
 from edgewise.ops.named import gsddmm, gspmm
@@ -158,13 +158,15 @@ def _fused(view: _View, message: Message, reduce: str) -> Tensor | None:
 
 def _reduce_by_degree(view: _View, messages: Fields, function: Any) -> Fields:
     edges, degrees = view.edges, view.edges.in_degrees()
-    ids = edges.ends(torch.device("cpu"))[1].argsort(stable=True)
-    groups: list[Tensor] = []
+    # Sorted anew, because a mailbox is in the order of edge ids and a stored row need not be.
+    by_id = Adjacency.from_coo(*edges.ends(torch.device("cpu")), edges.num_src(), edges.num_dst())
+    ids = to_tensor(by_id.edge_ids)
+    degrees, order = degrees.sort(stable=True)
+    distinct, counts = degrees[degrees > 0].unique_consecutive(return_counts=True)
+    order = order[degrees > 0]
     results: list[Fields] = []
-    for degree in degrees[degrees > 0].unique().tolist():
-        nodes = (degrees == degree).nonzero()[:, 0]
+    for degree, nodes in zip(distinct.tolist(), order.split(counts.tolist()), strict=True):
         mailbox = _Rows(messages, ids[edges.offsets[nodes, None] + torch.arange(degree)])
-        groups.append(nodes)
         results.append(
             _returned(function(NodeBatch(nodes, _Rows(view.v, nodes), mailbox)), len(nodes))
         )
@@ -172,7 +174,7 @@ def _reduce_by_degree(view: _View, messages: Fields, function: Any) -> Fields:
     for name in results[0] if results else ():
         values = torch.cat([result[name] for result in results])
         zeros = values.new_zeros(edges.num_dst(), *values.shape[1:])
-        reduced[name] = zeros.index_copy(0, torch.cat(groups).to(values.device), values)
+        reduced[name] = zeros.index_copy(0, order.to(values.device), values)
     return reduced
 
 

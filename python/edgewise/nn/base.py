@@ -9,6 +9,7 @@ from torch import Tensor
 
 from edgewise.nn.inputs import Block, TableRows
 from edgewise.ops import pooled
+from edgewise.ops.bridge import needs_gradient
 from edgewise.ops.edges import Edges
 
 # Roughly, the multiply-adds of a dense product in the time that an edge moves one element.
@@ -86,13 +87,15 @@ def is_plain(layer: torch.nn.Module) -> bool:
     return type(layer) in (torch.nn.Linear, _Linear, _Glorot) and not is_hooked(layer)
 
 
-def narrows_first(weight: Tensor, edges: Edges) -> bool:
+def narrows_first(x: Tensor, weight: Tensor, edges: Edges) -> bool:
     """Whether to multiply every source's features before moving them along the edges."""
     if torch.compiler.is_compiling():  # a choice by size would recompile for each size
         return False
     outputs, inputs = weight.shape
     added_products = (edges.num_src() - edges.num_dst() / 2) * inputs * outputs
-    return edges.num_edges() * (inputs - outputs) * _PRODUCTS_PER_MOVE > added_products
+    # The weight's gradient then moves back too, where otherwise only the features' would.
+    trips = 2 if needs_gradient(weight) and not x.requires_grad else 1
+    return edges.num_edges() * (inputs - trips * outputs) * _PRODUCTS_PER_MOVE > added_products
 
 
 def check_width(x: Tensor, weight: Tensor) -> None:

@@ -77,7 +77,9 @@ class GCNConv(Conv):
     def _fuses(self, x: Tensor, edges: Edges) -> bool:
         weight = self.lin.weight
         return (
-            is_plain(self.lin) and can_fuse("sum", x, weight) and not narrows_first(weight, edges)
+            is_plain(self.lin)
+            and can_fuse("sum", x, weight)
+            and not narrows_first(x, weight, edges)
         )
 
     def _fused(

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear, narrows_first
 from edgewise.nn.inputs import Block, Features, Size, TableRows, own_features, pair, unpack
-from edgewise.ops import cuda
+from edgewise.ops import cuda, pooled
 from edgewise.ops.edges import Edges
 from edgewise.ops.messages import REDUCTIONS, reduce_table_rows
 from edgewise.ops.named import gspmm
@@ -50,13 +50,15 @@ class SAGEConv(Conv):
             return self._fused(edges, sources, targets, has_roots)
         if self.project:
             sources = self.lin(sources).relu()
-        if self._projects_first(edges):
-            out = gspmm(edges, "copy_lhs", self.aggr, F.linear(sources, self.lin_l.weight), None)
-            out = out if self.lin_l.bias is None else out + self.lin_l.bias.to(out.dtype)
+        roots = self.lin_r(own_features(x, edges)) if has_roots else None
+        if self._projects_first(sources, edges):
+            narrow = pooled.linear(sources, self.lin_l.weight)
+            out = gspmm(edges, "copy_lhs", self.aggr, narrow, None)
+            for term in self.lin_l.bias, roots:
+                out = out if term is None else out.add_(term)
         else:
             out = self.lin_l(gspmm(edges, "copy_lhs", self.aggr, sources, None))
-        if has_roots:
-            out = out + self.lin_r(own_features(x, edges))
+            out = out if roots is None else out + roots
         return F.normalize(out, dim=-1) if self.normalize else out
 
     def forward_fused(
@@ -89,15 +91,15 @@ class SAGEConv(Conv):
         plain_root = not self.root_weight or is_plain(self.lin_r)
         return self.aggr in ("sum", "mean") and is_plain(self.lin_l) and plain_root
 
-    def _projects_first(self, edges: Edges) -> bool:
-        return self._is_linear() and narrows_first(self.lin_l.weight, edges)
+    def _projects_first(self, sources: Tensor, edges: Edges) -> bool:
+        return self._is_linear() and narrows_first(sources, self.lin_l.weight, edges)
 
     def _fuses(self, edges: Edges, sources: Tensor, targets: Tensor | None) -> bool:
         return (
             not self.project
             and self._is_linear()
             and can_fuse(self.aggr, sources, targets, self.lin_l.weight)
-            and not self._projects_first(edges)
+            and not self._projects_first(sources, edges)
         )
 
     def _fused(

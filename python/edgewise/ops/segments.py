@@ -40,6 +40,10 @@ def _adjacency_of_runs(lengths: Tensor, rows: int) -> Adjacency:
     return Adjacency(handle_of(*_runs(_offsets_of(lengths), rows)))
 
 
+def _adjacency_of_groups(groups: Tensor, count: int) -> Adjacency:
+    return Adjacency.from_coo(torch.zeros_like(groups), groups, 1, count)
+
+
 def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
     if isinstance(batch, (Graph, NodeSet)):
         nodes = batch.node_set() if isinstance(batch, Graph) else batch
@@ -59,7 +63,10 @@ def _pool(reduce: str, x: Tensor, batch: Members, size: int | None) -> Tensor:
     batch = on_cpu(batch)
     if size is None:
         size = int(batch.max()) + 1 if batch.numel() else 0
-    edges = edges_of(torch.stack([torch.zeros_like(batch), batch]), 1, size)
+    if is_eager():
+        edges = made_from(batch, _adjacency_of_groups, size)
+    else:
+        edges = edges_of(torch.stack([torch.zeros_like(batch), batch]), 1, size)
     return gspmm(edges, "copy_rhs", reduce, None, x)
 
 
