@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import edgewise as ew
+from edgewise.nn.inputs import unpack
 from helpers import assert_near, assert_same_with_gradients, random_edges, twins
 
 NODES, EDGES = 40, 260  # enough for loops, repeated loops and parallel edges
@@ -31,6 +32,20 @@ def test_gcn_equals_pyg(options, widths, weighted):
             else [x]
         )
         assert_same_with_gradients(ours, outs[0], theirs, outs[1], *learnt)
+
+
+@pytest.mark.parametrize("bipartite", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"aggr": "sum", "bias": False}, {"root_weight": False}, {"project": True}]
+)
+def test_a_sage_layer_that_narrows_first_equals_pyg(options, bipartite):
+    edge_index = random_edges(NODES, 25, EDGES)
+    sources, targets = inputs((NODES, 30), (25, 30))
+    x = (sources, targets) if bipartite else sources
+    ours, theirs = twins("SAGEConv", 30, 3, **options)
+    assert ours._projects_first(sources, unpack(x, edge_index, None)[2].edges)
+    outs = ours(x, edge_index), theirs(x, edge_index)
+    assert_same_with_gradients(ours, outs[0], theirs, outs[1], sources, targets)
 
 
 def test_gcn_gradient_of_edge_weights():
