@@ -8,6 +8,7 @@ import argparse
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # if DDP imported it, the process group would never be freed
 import torch.nn.functional as F
 from torch.nn.parallel import DistributedDataParallel
 

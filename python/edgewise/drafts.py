@@ -47,10 +47,12 @@ def workspace_beside(target: Path) -> Iterator[Path]:
         with writing_in(parent):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent))
             lock = stack.enter_context(open(f"{folder}/lock", "wb"))
+            with contextlib.suppress(OSError):  # where there are no locks, nothing is swept
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                os.rename(lock.name, f"{folder}/{_lock_name()}")
+            # The lock marks it for sweeping, so it is made first and removed last.
             (workspace := Path(folder, "work")).mkdir()
-        with contextlib.suppress(OSError):  # where there are no locks, nothing is swept
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            os.rename(lock.name, f"{folder}/{_lock_name()}")
+            stack.callback(shutil.rmtree, workspace, ignore_errors=True)
         yield workspace
 
 
@@ -64,6 +66,7 @@ def _sweep(folder: Path) -> None:
         with contextlib.suppress(OSError), path.open("r+b") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not any(path.parent.glob(f"work/*{_ASIDE}")):  # which may be the only copy
+                shutil.rmtree(path.parent / "work", ignore_errors=True)
                 shutil.rmtree(path.parent)
 
 

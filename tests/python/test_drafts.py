@@ -23,6 +23,25 @@ def test_a_killed_writer_s_workspace_is_swept_but_not_a_live_one_or_a_user_s(tmp
     assert [path.name for path in tmp_path.iterdir()] == [".edgewise-mine"]
 
 
+@pytest.mark.parametrize("removals", range(4))
+def test_a_workspace_is_swept_after_a_kill_during_its_removal(tmp_path, removals):
+    script = f"""if True:
+        import itertools, os, pathlib, sys
+        from edgewise.drafts import workspace_beside
+        count = itertools.count()
+        def kill(event, _):
+            if event in ("os.remove", "os.rmdir") and next(count) == {removals}:
+                os.kill(os.getpid(), 9)
+        with workspace_beside(pathlib.Path(sys.argv[1])) as workspace:
+            (workspace / "half").write_text("of a file")
+            sys.addaudithook(kill)
+    """
+    assert subprocess.call([sys.executable, "-c", script, tmp_path / "out"]) == -signal.SIGKILL
+    with drafts.workspace_beside(tmp_path / "out"):
+        pass
+    assert not list(tmp_path.glob("*/*"))
+
+
 def test_another_host_s_workspace_stays_though_its_lock_cannot_be_seen(tmp_path, monkeypatch):
     monkeypatch.setattr(drafts.fcntl, "flock", lambda *arguments: None)
     with drafts.workspace_beside(tmp_path / "a") as theirs:

@@ -259,7 +259,14 @@ def test_an_error_on_any_rank_is_one_line(store, run, options, cause):
 
 
 def test_train_under_torchrun(store):
-    out = torchrun("-m", "edgewise", "train", store, "run", "--epochs", 8)
+    Path("command.py").write_text(
+        "import atexit, glob, runpy\n"
+        "threads = lambda: [open(name).read() for name in glob.glob('/proc/self/task/*/comm')]\n"
+        "atexit.register(lambda: print('Threads:', threads()))\n"
+        "runpy.run_module('edgewise', run_name='__main__')"
+    )
+    out = torchrun("command.py", "train", store, "run", "--epochs", 8)
+    assert (out.count("Threads:"), out.count("gloo")) == (2, 0)  # which could abort the exit
     assert (out.count("Ranks: 2"), out.count("Wrote run")) == (1, 1)
     assert metrics_of(Path("run"))["test_accuracy"] > 0.7
 

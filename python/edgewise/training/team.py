@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import gc
+import importlib
 import os
 import re
 import sys
@@ -84,6 +85,8 @@ def joined(device: str) -> Iterator[Team]:
     if local_size == team.size:  # no other host needs to reach it
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     share_cores(local_size)
+    # Imported later, as DDP does, it would hold the group, whose threads can then abort the exit.
+    importlib.import_module("torch.distributed.nn")
     # torchrun's store outlives the ranks that it restarts, and still has their addresses.
     attempt = _setting("TORCHELASTIC_RESTART_COUNT", 0)
     store = PrefixStore(f"edgewise/{attempt}", next(rendezvous("env://"))[0])

@@ -14,15 +14,23 @@ EWI_INLINE packed pack(vec value) {
     return CONVERT(choose_bits(is_nan(value), bits >> 16 | 0x40, rounded), packed);
 }
 
-#elif defined(EWI_FLOAT16) && EWI_VECTOR_BYTES == 32
+#elif defined(EWI_FLOAT16) && (EWI_VECTOR_BYTES == 32 || defined(__AVX512F__))
 #include <immintrin.h>
 
+#if EWI_VECTOR_BYTES == 32
+#define INTRINSIC(name) _mm256_##name
+typedef __m128i native_halves;
+#else
+#define INTRINSIC(name) _mm512_##name
+typedef __m256i native_halves;
+#endif
+
 EWI_INLINE vec unpack(packed value) {
-    return _mm256_cvtph_ps((__m128i)value);
+    return INTRINSIC(cvtph_ps)((native_halves)value);
 }
 
 EWI_INLINE packed pack(vec value) {
-    return (packed)_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);
+    return (packed)INTRINSIC(cvtps_ph)(value, _MM_FROUND_TO_NEAREST_INT);
 }
 
 #elif defined(EWI_FLOAT16)
