@@ -31,7 +31,8 @@ def mean_sizes(loader, count):
 
 
 def trainer(layers, loss_of):
-    optimizer = torch.optim.Adam(layers.parameters(), lr=3e-3)
+    on_gpu = {"fused": True} if next(layers.parameters()).is_cuda else {}
+    optimizer = torch.optim.Adam(layers.parameters(), lr=3e-3, **on_gpu)
 
     def step(batch):
         optimizer.zero_grad()

@@ -64,14 +64,27 @@ typedef struct {
      * element of a message is 0 unless its edge is the winner there. This makes the gradients of
      * max and min. */
     ew_array mask;
-    /* Optional, int64, for ew_cuda_gspmm: each source's row in lhs. Its values are not checked. */
-    ew_array source_rows;
 } ew_cuda_message;
 
 /* ew_gspmm. `winners` are edge ids, to be read as unsigned. */
 EW_CHECKED ew_status ew_cuda_gspmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
                                    const ew_cuda_message *message, ew_reduction reduction,
                                    ew_array *out, ew_array *winners, ew_error *error);
+
+/* What a GraphSAGE layer's weights multiply: each destination's reduction of its sources' rows of a
+ * matrix, and after it the destination's own row. The leading sources are the destinations. `rows`
+ * may be absent, or has each source's int64 row in the table; its values are not checked. */
+EW_CHECKED ew_status ew_cuda_sage_inputs(const ew_cuda_queue *queue,
+                                         const ew_cuda_adjacency *adjacency, const ew_array *table,
+                                         const ew_array *rows, ew_reduction reduction,
+                                         ew_array *inputs, ew_error *error);
+
+/* The table's gradient, for a sum or a mean with no `rows`. */
+EW_CHECKED ew_status ew_cuda_sage_gradient(const ew_cuda_queue *queue,
+                                           const ew_cuda_adjacency *adjacency,
+                                           const ew_cuda_adjacency *reversed,
+                                           const ew_array *grad_inputs, ew_reduction reduction,
+                                           ew_array *grad_table, ew_error *error);
 
 /* ew_gsddmm. */
 EW_CHECKED ew_status ew_cuda_gsddmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,

@@ -65,9 +65,8 @@ static int to_packed(PyObject *object, void *result) {
 
 static int to_message(PyObject *object, void *result) {
     ew_cuda_message *message = result;
-    return PyArg_Parse(object, "(iO&O&O&O&)", &message->op, ewpy_to_device_array, &message->lhs,
-                       ewpy_to_device_array, &message->rhs, ewpy_to_device_array, &message->mask,
-                       ewpy_to_device_array, &message->source_rows);
+    return PyArg_Parse(object, "(iO&O&O&)", &message->op, ewpy_to_device_array, &message->lhs,
+                       ewpy_to_device_array, &message->rhs, ewpy_to_device_array, &message->mask);
 }
 
 static int to_attention(PyObject *object, void *result) {
@@ -105,6 +104,35 @@ static PyObject *cuda_gspmm(PyObject *module, PyObject *args) {
                                 ranked ? &winners : NULL, &error)))
         return NULL;
     return PyTuple_Pack(2, tensor_of(&out), tensor_of(&winners));
+}
+
+static PyObject *cuda_sage_inputs(PyObject *module, PyObject *args) {
+    (void)module;
+    ew_cuda_queue queue;
+    ew_cuda_adjacency packed;
+    ew_array table, rows;
+    ew_reduction reduction;
+    EWI_SCOPED_ARRAY(out);
+    if (!PyArg_ParseTuple(args, "O&O&O&O&i", to_queue, &queue, to_packed, &packed,
+                          ewpy_to_device_array, &table, ewpy_to_device_array, &rows, &reduction) ||
+        !EWPY_RUN(ew_cuda_sage_inputs(&queue, &packed, &table, &rows, reduction, &out, &error)))
+        return NULL;
+    return Py_NewRef(tensor_of(&out));
+}
+
+static PyObject *cuda_sage_gradient(PyObject *module, PyObject *args) {
+    (void)module;
+    ew_cuda_queue queue;
+    ew_cuda_adjacency packed, reversed;
+    ew_array grad;
+    ew_reduction reduction;
+    EWI_SCOPED_ARRAY(out);
+    if (!PyArg_ParseTuple(args, "O&O&O&O&i", to_queue, &queue, to_packed, &packed, to_packed,
+                          &reversed, ewpy_to_device_array, &grad, &reduction) ||
+        !EWPY_RUN(
+            ew_cuda_sage_gradient(&queue, &packed, &reversed, &grad, reduction, &out, &error)))
+        return NULL;
+    return Py_NewRef(tensor_of(&out));
 }
 
 static PyObject *cuda_gsddmm(PyObject *module, PyObject *args) {
@@ -171,6 +199,8 @@ PyMethodDef ewpy_cuda_functions[] = {
     {"cuda_open", cuda_open, METH_VARARGS, NULL},
     {"cuda_pack", cuda_pack, METH_VARARGS, NULL},
     {"cuda_gspmm", cuda_gspmm, METH_VARARGS, NULL},
+    {"cuda_sage_inputs", cuda_sage_inputs, METH_VARARGS, NULL},
+    {"cuda_sage_gradient", cuda_sage_gradient, METH_VARARGS, NULL},
     {"cuda_gsddmm", cuda_gsddmm, METH_VARARGS, NULL},
     {"cuda_edge_softmax", cuda_edge_softmax, METH_VARARGS, NULL},
     {"cuda_attention_forward", cuda_attention_forward, METH_VARARGS, NULL},

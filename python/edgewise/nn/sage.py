@@ -12,8 +12,9 @@ from edgewise.nn.base import Conv, check_width, is_hooked, is_plain, linear, nar
 from edgewise.nn.inputs import Block, Features, Size, TableRows, own_features, pair, unpack
 from edgewise.ops import cuda, pooled
 from edgewise.ops.edges import Edges
-from edgewise.ops.messages import REDUCTIONS, reduce_table_rows
+from edgewise.ops.messages import REDUCTIONS
 from edgewise.ops.named import gspmm
+from edgewise.ops.rooted import beside_roots
 from edgewise.ops.sage import can_fuse, sage_layer
 
 
@@ -46,6 +47,8 @@ class SAGEConv(Conv):
     def forward(self, x: Features, edge_index: Any, size: Size = None) -> Tensor:
         sources, targets, (edges, _) = unpack(x, edge_index, size)
         has_roots = self.root_weight and (targets is not None or isinstance(x, Tensor))
+        if targets is None and has_roots and self._fuses_on_gpu(edges, sources):
+            return self._fused_on_gpu(edges, sources)
         if self._fuses(edges, sources, targets):
             return self._fused(edges, sources, targets, has_roots)
         if self.project:
@@ -66,25 +69,30 @@ class SAGEConv(Conv):
     ) -> Tensor | None:
         edges = block.edges
         table, rows, scaling, _ = (x, None, None, None) if isinstance(x, Tensor) else x
-        if rows is not None and cuda.serves(table.device):
-            return self._from_device_table(edges, table, rows, relu, dropout)
-        if scaling is not None and self.aggr != "mean":
+        if is_hooked(self) or (scaling is not None and self.aggr != "mean"):
             return None
-        if is_hooked(self) or (self.normalize and relu) or not self._fuses(edges, table, None):
+        if self._fuses_on_gpu(edges, table, rows):
+            out = self._fused_on_gpu(edges, table, rows)
+            out = (out.relu() if self.normalize else out.relu_()) if relu else out
+            return F.dropout(out, dropout) if dropout else out
+        if (self.normalize and relu) or not self._fuses(edges, table, None):
             return None
         return self._fused(edges, table, None, self.root_weight, rows, relu, dropout, scaling)
 
-    def _from_device_table(
-        self, edges: Edges, table: Tensor, rows: Tensor, relu: bool, dropout: float
-    ) -> Tensor | None:
-        if is_hooked(self) or self.project or self.normalize:
-            return None
-        out: Tensor = self.lin_l(
-            reduce_table_rows(*edges, table, rows[: edges.num_src()], self.aggr)
-        )
-        if self.root_weight:
-            out = out + self.lin_r(table.index_select(0, rows[: edges.num_dst()]))
-        return F.dropout(out.relu(), dropout) if relu else out
+    def _fuses_on_gpu(self, edges: Edges, table: Tensor, rows: Tensor | None = None) -> bool:
+        if not (cuda.serves(table.device) and table.dim() == 2 and table.is_floating_point()):
+            return False
+        if self.project or not (self.root_weight and is_plain(self.lin_l) and is_plain(self.lin_r)):
+            return False
+        return rows is not None or (self._is_linear() and not self._projects_first(table, edges))
+
+    def _fused_on_gpu(self, edges: Edges, table: Tensor, rows: Tensor | None = None) -> Tensor:
+        weights = self.lin_l.weight, self.lin_r.weight
+        for weight in weights:
+            check_width(table, weight)
+        inputs = beside_roots(edges, table, rows, self.aggr)
+        out = F.linear(inputs, torch.cat(weights, 1), self.lin_l.bias)
+        return F.normalize(out, dim=-1) if self.normalize else out
 
     def _is_linear(self) -> bool:
         """Whether the layer is its weights times a sum or mean, in whichever order."""

@@ -89,7 +89,7 @@ def _cuda_spmm(
 
 def _cuda_sddmm(edges: Edges, op: str, targets: str, *tensors: Tensor | None) -> Tensor:
     call = cuda.Call(_first(*tensors[:2]).device)
-    message = OPS.index(op), *map(call.lend, tensors), None
+    message = OPS.index(op), *map(call.lend, tensors)
     left, right = map(TARGETS.index, targets)
     return _core.cuda_gsddmm(call.queue, call.packed(edges), message, left, right)
 
@@ -97,7 +97,7 @@ def _cuda_sddmm(edges: Edges, op: str, targets: str, *tensors: Tensor | None) ->
 def _spmm_kernel(*args: Any) -> tuple[Tensor, Tensor]:
     lhs, rhs, op, reduce, ranked = args[5:]
     if not (rhs if lhs is None else lhs).is_cpu:
-        result, ids = _cuda_spmm(Edges(*args[:5]), op, reduce, ranked, lhs, rhs, None, None)
+        result, ids = _cuda_spmm(Edges(*args[:5]), op, reduce, ranked, lhs, rhs, None)
         return result, result.new_empty(0, dtype=torch.int32) if ids is None else ids
     out, winners = _core.gspmm(
         handle_of(*args[:5]), OPS.index(op), REDUCTIONS.index(reduce), lend(lhs), lend(rhs), ranked
@@ -191,7 +191,7 @@ def _cuda_winner_gradients(edges: Edges, *args: Any) -> tuple[Tensor, ...]:
     grads = [grad.new_empty(0), grad.new_empty(0)]
     if of_lhs:
         scaled, factor = (op, rhs) if scales else ("copy_lhs", None)
-        sums, _ = _cuda_spmm(edges.flip(), scaled, "sum", False, grad, factor, winners, None)
+        sums, _ = _cuda_spmm(edges.flip(), scaled, "sum", False, grad, factor, winners)
         grads[0] = _summed_to(sums, lhs.shape[1:])
     if of_rhs:
         shape = rhs.shape[1:]
@@ -267,12 +267,4 @@ _sddmm = Operator(
     lambda *args: _result(args[1].shape[0], args[7], args[5], args[6]),
     _sddmm_setup,
     _sddmm_backward,
-)
-# On a GPU, the reduction of `table[rows[u]]`, with no gradient. The rows are not checked.
-reduce_table_rows = Operator(
-    f"reduce_table_rows({SCHEMA}, Tensor table, Tensor rows, str reduce) -> Tensor",
-    lambda *args: _cuda_spmm(
-        Edges(*args[:5]), "copy_lhs", args[7], False, args[5], None, None, args[6]
-    )[0],
-    lambda *args: _result(Edges(*args[:5]).num_dst(), "copy_lhs", args[5], None),
 )

@@ -22,6 +22,8 @@ enum {
     EWI_RANKED_BIT,
     EWI_MASKED_BIT,
     EWI_REDIRECTED_BIT,
+    EWI_ROOTED_BIT,   /* a GraphSAGE layer's inputs, or their gradient */
+    EWI_AVERAGED_BIT, /* each message is divided by its source's entry in `degrees` */
     EWI_BACKWARD_BIT,
     EWI_BY_SOURCE_BIT,
 };
@@ -45,6 +47,7 @@ typedef struct {
     const ewi_cuda_hub *hubs;
     const int32_t *indices;
     const uint32_t *edge_ids; /* NULL: positions */
+    const uint32_t *degrees;
     int64_t num_pieces;
 } ewi_cuda_rows;
 
@@ -66,6 +69,8 @@ typedef struct {
     uint32_t lengths[EWI_MOST_AXES]; /* of the axes that make the groups; otherwise 1 */
     uint32_t run, width; /* the vectors in a group, and the elements in a result's row */
     const int64_t *source_rows;
+    const uint32_t *degrees;
+    int64_t num_roots;
     const uint32_t *mask; /* winners, laid out as lhs is */
     void *out, *partials;
     uint32_t *winners, *partial_winners;

@@ -137,9 +137,7 @@ ew_status ew_cuda_attention_backward(const ew_cuda_queue *queue, const ew_cuda_a
     launch job;
     EWI_TRY(prepare(adjacency, attention, out, grad_out, &job, error));
     EWI_TRY(ewi_check_attended(adjacency->num_dst, attention, out, log_sums, grad_out, error));
-    if (reversed->num_src != adjacency->num_dst || reversed->num_dst != adjacency->num_src ||
-        reversed->num_edges != adjacency->num_edges)
-        return EWI_FAIL(error, EW_INVALID, "the second adjacency is not the first one reversed");
+    EWI_TRY(ewi_cuda_check_reversed(adjacency, reversed, error));
 
     EWI_SCOPED_ARRAY(baselines);
     EWI_SCOPED_ARRAY(grad_scores);

@@ -8,6 +8,7 @@ _Static_assert(EWI_MOST_AXES == EW_MAX_DIMS, "the kernels broadcast along every 
 typedef struct {
     ewi_kernel kernel;
     ewi_cuda_message_args args;
+    ew_array message; /* its type and shape */
 } launch;
 
 static ew_status check_mask(const ew_cuda_message *message, const ewi_broadcast *broadcast,
@@ -56,6 +57,7 @@ static ew_status prepare(const ew_cuda_queue *queue, const ew_cuda_adjacency *ad
     args->width = (uint32_t)ew_array_width(&broadcast->result);
     args->grid = (ewi_cuda_grid){ewi_cuda_task_count(adjacency), args->width / (uint32_t)vec};
     args->mask = message->mask.data;
+    made->message = broadcast->result;
     uint32_t settings = (uint32_t)messages->args.op << EWI_OP_BIT |
                         (uint32_t)sides[0]->list << EWI_LHS_BIT |
                         (uint32_t)sides[1]->list << EWI_RHS_BIT |
@@ -70,47 +72,96 @@ static ew_status prepare(const ew_cuda_queue *queue, const ew_cuda_adjacency *ad
     return EW_OK;
 }
 
-ew_status ew_cuda_gspmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
-                        const ew_cuda_message *message, ew_reduction reduction, ew_array *out,
-                        ew_array *winners, ew_error *error) {
+static ew_status prepare_spmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
+                              int64_t lhs_rows, const ew_cuda_message *message,
+                              ew_reduction reduction, launch *made, ew_error *error) {
     ew_csc counts = ewi_cuda_counts(adjacency);
-    bool is_redirected = ewi_present(&message->source_rows);
-    if (is_redirected) {
-        ew_array expected = {.dtype = EW_INT64, .ndim = 1, .shape = {counts.num_src}};
-        EWI_TRY(ewi_check_like(&message->source_rows, "the sources' rows", &expected, error));
-        counts.num_src = message->lhs.shape[0];
-    }
     ewi_messages messages;
-    launch job = {0};
+    counts.num_src = lhs_rows;
     EWI_TRY(ewi_check_reduction(reduction, error));
     EWI_TRY(
         ewi_spmm_messages(&counts, message->op, &message->lhs, &message->rhs, &messages, error));
-    EWI_TRY(prepare(queue, adjacency, message, &messages, "spmm", &job, error));
+    EWI_TRY(prepare(queue, adjacency, message, &messages, "spmm", made, error));
+    made->kernel.variant.settings |= (uint32_t)reduction << EWI_REDUCTION_BIT;
+    return EW_OK;
+}
 
-    const ew_array *model = &messages.broadcast.result;
-    bool is_ranked = winners && reduction >= EW_MAX;
+/* The result has rows like those of `model`. */
+static ew_status run_spmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
+                          launch *job, const ew_array *model, ew_array *out, ew_error *error) {
     EWI_SCOPED_ARRAY(result);
-    EWI_SCOPED_ARRAY(ids);
     EWI_SCOPED_ARRAY(partials);
-    EWI_SCOPED_ARRAY(partial_ids);
-    EWI_TRY(ewi_cuda_array(queue, model, model->dtype, counts.num_dst, &result, error));
-    EWI_TRY(ewi_cuda_scratch(queue, model, adjacency->num_pieces, &partials, error));
-    if (is_ranked) {
-        EWI_TRY(ewi_cuda_array(queue, model, EW_INT32, counts.num_dst, &ids, error));
-        EWI_TRY(ewi_cuda_array(queue, model, EW_INT32, adjacency->num_pieces, &partial_ids, error));
-    }
-    job.kernel.variant.settings |= (uint32_t)reduction << EWI_REDUCTION_BIT |
-                                   (uint32_t)is_ranked << EWI_RANKED_BIT |
-                                   (uint32_t)is_redirected << EWI_REDIRECTED_BIT;
-    job.args.source_rows = message->source_rows.data;
-    job.args.out = result.data, job.args.partials = partials.data;
-    job.args.winners = ids.data, job.args.partial_winners = partial_ids.data;
-    EWI_TRY(ewi_cuda_launch(queue, job.kernel, "spmm", &job.args.grid, error));
-    job.args.grid.items = adjacency->num_hubs;
-    EWI_TRY(ewi_cuda_launch(queue, job.kernel, "spmm_merge", &job.args.grid, error));
+    EWI_TRY(ewi_cuda_array(queue, model, model->dtype, adjacency->num_dst, &result, error));
+    EWI_TRY(ewi_cuda_scratch(queue, &job->message, adjacency->num_pieces, &partials, error));
+    job->args.out = result.data, job->args.partials = partials.data;
+    EWI_TRY(ewi_cuda_launch(queue, job->kernel, "spmm", &job->args.grid, error));
+    job->args.grid.items = adjacency->num_hubs;
+    EWI_TRY(ewi_cuda_launch(queue, job->kernel, "spmm_merge", &job->args.grid, error));
     *out = ewi_move(&result);
+    return EW_OK;
+}
+
+ew_status ew_cuda_gspmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
+                        const ew_cuda_message *message, ew_reduction reduction, ew_array *out,
+                        ew_array *winners, ew_error *error) {
+    launch job = {0};
+    EWI_TRY(prepare_spmm(queue, adjacency, adjacency->num_src, message, reduction, &job, error));
+    const ew_array *model = &job.message;
+    EWI_SCOPED_ARRAY(ids);
+    EWI_SCOPED_ARRAY(partial_ids);
+    if (winners && reduction >= EW_MAX) {
+        EWI_TRY(ewi_cuda_array(queue, model, EW_INT32, adjacency->num_dst, &ids, error));
+        EWI_TRY(ewi_cuda_array(queue, model, EW_INT32, adjacency->num_pieces, &partial_ids, error));
+        job.kernel.variant.settings |= 1U << EWI_RANKED_BIT;
+        job.args.winners = ids.data, job.args.partial_winners = partial_ids.data;
+    }
+    EWI_TRY(run_spmm(queue, adjacency, &job, model, out, error));
     if (winners) *winners = ewi_move(&ids);
     return EW_OK;
+}
+
+static ew_status check_rooted(const ew_cuda_adjacency *adjacency, const ew_array *matrix,
+                              ew_error *error) {
+    if (matrix->ndim == 2 && adjacency->num_dst <= adjacency->num_src) return EW_OK;
+    return EWI_FAIL(error, EW_INVALID, "expected a matrix, and no more destinations than sources");
+}
+
+ew_status ew_cuda_sage_inputs(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
+                              const ew_array *table, const ew_array *rows, ew_reduction reduction,
+                              ew_array *inputs, ew_error *error) {
+    bool is_redirected = ewi_present(rows);
+    launch job = {0};
+    EWI_TRY(check_rooted(adjacency, table, error));
+    if (is_redirected && !(ewi_is_vector(rows, EW_INT64) && rows->shape[0] >= adjacency->num_src))
+        return EWI_FAIL(error, EW_INVALID, "expected an int64 row for each source");
+    EWI_TRY(prepare_spmm(queue, adjacency, is_redirected ? table->shape[0] : adjacency->num_src,
+                         &(ew_cuda_message){EW_COPY_LHS, *table}, reduction, &job, error));
+    job.kernel.variant.settings |= 1U << EWI_ROOTED_BIT | (uint32_t)is_redirected
+                                                              << EWI_REDIRECTED_BIT;
+    job.args.source_rows = rows->data;
+    ew_array model = *table;
+    model.shape[1] *= 2;
+    return run_spmm(queue, adjacency, &job, &model, inputs, error);
+}
+
+ew_status ew_cuda_sage_gradient(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
+                                const ew_cuda_adjacency *reversed, const ew_array *grad_inputs,
+                                ew_reduction reduction, ew_array *grad_table, ew_error *error) {
+    ew_cuda_message of_sums = {EW_COPY_LHS, *grad_inputs};
+    ewi_cuda_rows forward;
+    launch job = {0};
+    EWI_TRY(check_rooted(adjacency, grad_inputs, error));
+    EWI_TRY(ewi_cuda_check_reversed(adjacency, reversed, error));
+    if (grad_inputs->shape[1] % 2 || (reduction != EW_SUM && reduction != EW_MEAN))
+        return EWI_FAIL(error, EW_INVALID, "expected rows of two halves, and a sum or a mean");
+    of_sums.lhs.shape[1] /= 2;
+    EWI_TRY(ewi_cuda_rows_of(adjacency, &forward, error));
+    EWI_TRY(prepare_spmm(queue, reversed, reversed->num_src, &of_sums, EW_SUM, &job, error));
+    job.kernel.variant.settings |= 1U << EWI_ROOTED_BIT | 1U << EWI_BACKWARD_BIT |
+                                   (uint32_t)(reduction == EW_MEAN) << EWI_AVERAGED_BIT;
+    job.args.lhs.stride *= 2;
+    job.args.degrees = forward.degrees, job.args.num_roots = adjacency->num_dst;
+    return run_spmm(queue, reversed, &job, &job.message, grad_table, error);
 }
 
 ew_status ewi_cuda_merge_sums(const ew_cuda_queue *queue, const ew_cuda_adjacency *adjacency,
@@ -132,12 +183,10 @@ ew_status ew_cuda_gsddmm(const ew_cuda_queue *queue, const ew_cuda_adjacency *ad
     ew_csc counts = ewi_cuda_counts(adjacency);
     ewi_messages messages;
     launch job = {0};
-    if (ewi_present(&message->source_rows))
-        return EWI_FAIL(error, EW_INVALID, "g-SDDMM takes no rows for the sources");
     EWI_TRY(ewi_sddmm_messages(&counts, message->op, &message->lhs, lhs_target, &message->rhs,
                                rhs_target, &messages, error));
     EWI_TRY(prepare(queue, adjacency, message, &messages, "sddmm", &job, error));
-    const ew_array *model = &messages.broadcast.result;
+    const ew_array *model = &job.message;
     EWI_SCOPED_ARRAY(result);
     EWI_TRY(ewi_cuda_array(queue, model, model->dtype, counts.num_edges, &result, error));
     job.args.out = result.data;

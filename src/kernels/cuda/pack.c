@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { LONGEST_ROW = 128, SORTED_ROWS = 2048, ALIGNMENT = 256, COPY_GRAIN = 1 << 18 };
-enum { TASKS, HUBS, INDICES, EDGE_IDS, END };
+enum { TASKS, HUBS, DEGREES, INDICES, EDGE_IDS, END };
 
 typedef struct {
     int64_t starts[END + 1];
@@ -20,6 +20,7 @@ static layout layout_of(const ew_cuda_adjacency *packed) {
     const int64_t sizes[] = {
         [TASKS] = ewi_cuda_task_count(packed) * (int64_t)sizeof(ewi_cuda_task),
         [HUBS] = packed->num_hubs * (int64_t)sizeof(ewi_cuda_hub),
+        [DEGREES] = packed->num_dst * (int64_t)sizeof(uint32_t),
         [INDICES] = packed->num_edges * (int64_t)sizeof(int32_t),
         [EDGE_IDS] = packed->has_edge_ids ? packed->num_edges * (int64_t)sizeof(uint32_t) : 0,
     };
@@ -37,6 +38,7 @@ static ewi_cuda_rows rows_of(const ew_cuda_adjacency *adjacency) {
         (const ewi_cuda_hub *)(bytes + parts.starts[HUBS]),
         (const int32_t *)(bytes + parts.starts[INDICES]),
         adjacency->has_edge_ids ? (const uint32_t *)(bytes + parts.starts[EDGE_IDS]) : NULL,
+        (const uint32_t *)(bytes + parts.starts[DEGREES]),
         adjacency->num_pieces,
     };
 }
@@ -61,6 +63,7 @@ typedef struct {
     const int32_t *order; /* optional */
     ewi_cuda_task *pieces, *whole_rows;
     ewi_cuda_hub *hubs;
+    uint32_t *degrees;
     int64_t num_pieces;
 } cutter;
 
@@ -86,6 +89,7 @@ static void cut_rows(cutter *state, int64_t begin, int64_t end) {
     int32_t starts[LONGEST_ROW + 2] = {0}; /* by degree, the longest first */
     for (int64_t place = begin; place < end; place++) {
         ewi_cuda_task task = task_at(state, place);
+        state->degrees[task.row] = task.count;
         if (task.count > LONGEST_ROW)
             cut_hub(state, task);
         else
@@ -142,8 +146,12 @@ ew_status ew_cuda_pack(ew_adjacency *adjacency, bool by_community, const ew_allo
     packed->bytes = bytes;
     copy_job job = {csc, rows_of(packed)};
     ewi_cuda_task *tasks = (ewi_cuda_task *)job.rows.tasks;
-    cutter state = {csc, order.data, tasks, tasks + packed->num_pieces,
-                    (ewi_cuda_hub *)job.rows.hubs};
+    cutter state = {csc,
+                    order.data,
+                    tasks,
+                    tasks + packed->num_pieces,
+                    (ewi_cuda_hub *)job.rows.hubs,
+                    (uint32_t *)job.rows.degrees};
     for (int64_t first = 0; first < csc->num_dst; first += SORTED_ROWS)
         cut_rows(&state, first, ewi_min(first + SORTED_ROWS, csc->num_dst));
     ewi_parallel_for(ew_get_num_threads(), csc->num_edges, COPY_GRAIN, copy_edges, &job);

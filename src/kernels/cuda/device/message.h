@@ -55,6 +55,7 @@ EWI_INLINE vec message_of(const ewi_cuda_message_args *args, places mine, edge e
         EACH(at, VEC)
             result.at[at] = combine(result.at[at], other.at[at]);
     }
+    if (IS(AVERAGED)) result = scaled(result, 1 / (real)args->degrees[ends.source]);
     if (IS(MASKED)) {
         ids winners = *(const ids *)(args->mask + left);
         EACH(at, VEC)

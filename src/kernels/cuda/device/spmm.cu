@@ -34,12 +34,22 @@ EWI_INLINE int64_t my_place_in(const ewi_cuda_message_args *args, int64_t row) {
     return row * args->width + my_start();
 }
 
+EWI_INLINE void store_beside_root(const ewi_cuda_message_args *args, int64_t row, vec values) {
+    int64_t own = IS(REDIRECTED) ? args->source_rows[row] : row;
+    store(args->out, my_place_in(args, 2 * row), values);
+    store(args->out, my_place_in(args, 2 * row + 1), load(args->lhs.data, my_place_in(args, own)));
+}
+
 EWI_INLINE void finish(const ewi_cuda_message_args *args, int64_t row, uint32_t degree,
                        running result) {
-    if (REDUCTION == EW_MEAN && degree) {
-        real share = 1 / (real)degree;
-        EACH(at, VEC)
-            result.values.at[at] *= share;
+    if (REDUCTION == EW_MEAN && degree) result.values = scaled(result.values, 1 / (real)degree);
+    if (IS(ROOTED) && !IS(BACKWARD)) {
+        store_beside_root(args, row, result.values);
+        return;
+    }
+    if (IS(ROOTED) && row < args->num_roots) {
+        running as_root = {load(args->lhs.data, my_place_in(args, 2 * row + 1)), result.winners};
+        fold(&result, as_root, false);
     }
     store(args->out, my_place_in(args, row), result.values);
     if (IS(RANKED)) *(ids *)(args->winners + my_place_in(args, row)) = result.winners;

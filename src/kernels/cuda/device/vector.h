@@ -61,6 +61,12 @@ EWI_INLINE vec filled(real value) {
     return result;
 }
 
+EWI_INLINE vec scaled(vec values, real factor) {
+    EACH(at, VEC)
+        values.at[at] *= factor;
+    return values;
+}
+
 EWI_INLINE real load_one(const void *array, int64_t place) {
     return widen(((const element *)array)[place]);
 }
