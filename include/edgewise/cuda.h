@@ -49,13 +49,16 @@ typedef struct {
     ew_array bytes;
 } ew_cuda_adjacency;
 
-/* Packs an adjacency of fewer than 2^32 - 1 edges into host memory from `allocator`. Replace
- * `bytes` by a copy on the GPU before using it. O(nodes + edges). With `by_community`, the rows of
- * a square adjacency are ordered so that neighbours' features stay in cache, which takes far longer
- * and changes no result. */
+/* Checks an adjacency of fewer than 2^32 - 1 edges, and gives its counts and the shape of `bytes`,
+ * which have no memory yet. Their number is a multiple of 256, so that several can lie in a row. */
+EW_CHECKED ew_status ew_cuda_measure(ew_adjacency *adjacency, ew_cuda_adjacency *packed,
+                                     ew_error *error);
+
+/* Fills the host memory that `bytes` has since been given. Replace that by a copy on the GPU before
+ * using it. O(nodes + edges). With `by_community`, the rows of a square adjacency are ordered so
+ * that neighbours' features stay in cache, which takes far longer and changes no result. */
 EW_CHECKED ew_status ew_cuda_pack(ew_adjacency *adjacency, bool by_community,
-                                  const ew_allocator *allocator, ew_cuda_adjacency *packed,
-                                  ew_error *error);
+                                  const ew_cuda_adjacency *packed, ew_error *error);
 
 typedef struct {
     ew_op op;

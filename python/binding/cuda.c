@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include "base/memory.h"
 #include "edgewise/cuda.h"
 
 #define CAPSULE_NAME "edgewise.gpu"
@@ -53,14 +54,19 @@ static int to_queue(PyObject *object, void *result) {
     return queue->gpu != NULL;
 }
 
+/* One adjacency's stretch of bytes that may hold several. */
 static int to_packed(PyObject *object, void *result) {
     ew_cuda_adjacency *packed = result;
-    int has_edge_ids = 0;
-    int parsed = PyArg_Parse(object, "((LLLLLp)O&)", &packed->num_src, &packed->num_dst,
-                             &packed->num_edges, &packed->num_hubs, &packed->num_pieces,
-                             &has_edge_ids, ewpy_to_device_array, &packed->bytes);
+    int has_edge_ids;
+    int64_t start, size;
+    if (!PyArg_Parse(object, "((LLLLLpLL)O&)", &packed->num_src, &packed->num_dst,
+                     &packed->num_edges, &packed->num_hubs, &packed->num_pieces, &has_edge_ids,
+                     &start, &size, ewpy_to_device_array, &packed->bytes))
+        return false;
     packed->has_edge_ids = has_edge_ids;
-    return parsed;
+    packed->bytes.data = (char *)packed->bytes.data + start;
+    packed->bytes.shape[0] = ewi_min(size, packed->bytes.shape[0] - start);
+    return true;
 }
 
 static int to_message(PyObject *object, void *result) {
@@ -73,20 +79,56 @@ static int to_attention(PyObject *object, void *result) {
     return ewpy_parse_attention(object, ewpy_to_device_array, result);
 }
 
+typedef struct {
+    ew_adjacency *adjacency;
+    int is_flipped;
+    ew_cuda_adjacency packed;
+    int64_t start;
+} piece;
+
+static int to_piece(PyObject *object, void *result) {
+    piece *own = result;
+    return PyArg_Parse(object, "(O&p)", ewpy_to_adjacency, &own->adjacency, &own->is_flipped);
+}
+
+static PyObject *from_piece(const void *item) {
+    const piece *own = item;
+    const ew_cuda_adjacency *packed = &own->packed;
+    return Py_BuildValue("LLLLLiLL", packed->num_src, packed->num_dst, packed->num_edges,
+                         packed->num_hubs, packed->num_pieces, packed->has_edge_ids, own->start,
+                         packed->bytes.shape[0]);
+}
+
+static ew_status pack_in_a_row(piece *pieces, int32_t count, bool by_community, PyObject *make,
+                               ew_array *bytes, ew_error *error) {
+    *bytes = (ew_array){.dtype = EW_UINT8, .ndim = 1};
+    for (piece *own = pieces; own < pieces + count; own++) {
+        if (own->is_flipped) EWI_TRY(ew_adjacency_reversed(own->adjacency, &own->adjacency, error));
+        EWI_TRY(ew_cuda_measure(own->adjacency, &own->packed, error));
+        own->start = bytes->shape[0];
+        bytes->shape[0] += own->packed.bytes.shape[0];
+    }
+    EWI_TRY(allocate(make, bytes, error));
+    for (piece *own = pieces; own < pieces + count; own++) {
+        own->packed.bytes.data = (char *)bytes->data + own->start;
+        EWI_TRY(ew_cuda_pack(own->adjacency, by_community, &own->packed, error));
+    }
+    return EW_OK;
+}
+
 static PyObject *cuda_pack(PyObject *module, PyObject *args) {
     (void)module;
-    ew_adjacency *adjacency;
-    ew_allocator allocator = {allocate};
-    ew_cuda_adjacency packed;
+    PyObject *list, *make;
     int by_community;
-    if (!PyArg_ParseTuple(args, "O&pO", ewpy_to_adjacency, &adjacency, &by_community,
-                          &allocator.context) ||
-        !EWPY_RUN(ew_cuda_pack(adjacency, by_community, &allocator, &packed, &error)))
+    int32_t count;
+    EWI_SCOPED_ARRAY(bytes);
+    if (!PyArg_ParseTuple(args, "OpO", &list, &by_community, &make)) return NULL;
+    EWI_MEMORY piece *pieces = ewpy_to_items(list, sizeof(piece), to_piece, &count);
+    if (PyErr_Occurred() ||
+        !EWPY_RUN(pack_in_a_row(pieces, count, by_community, make, &bytes, &error)))
         return NULL;
-    EWI_SCOPED(ew_array_release) ew_array bytes = packed.bytes;
-    return Py_BuildValue("(LLLLLi)O", packed.num_src, packed.num_dst, packed.num_edges,
-                         packed.num_hubs, packed.num_pieces, packed.has_edge_ids,
-                         tensor_of(&bytes));
+    EWPY_OWNED counts = ewpy_from_items(pieces, count, sizeof(piece), from_piece);
+    return counts ? PyTuple_Pack(2, counts, tensor_of(&bytes)) : NULL;
 }
 
 static PyObject *cuda_gspmm(PyObject *module, PyObject *args) {

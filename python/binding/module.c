@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include "base/parallel.h"
 /* Set once by configure(): () -> int, and (status, errno, message) -> exception. */
 static PyObject *thread_count_source, *exception_factory;
 
@@ -86,6 +87,12 @@ static PyObject *set_thread_team(PyObject *module, PyObject *address) {
     Py_RETURN_NONE;
 }
 
+static PyObject *work_alone(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    ewi_work_alone();
+    Py_RETURN_NONE;
+}
+
 static PyObject *trim_memory(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     ew_trim_memory();
@@ -96,6 +103,7 @@ static PyMethodDef module_functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"get_num_threads", get_num_threads, METH_NOARGS, NULL},
     {"set_thread_team", set_thread_team, METH_O, NULL},
+    {"work_alone", work_alone, METH_NOARGS, NULL},
     {"trim_memory", trim_memory, METH_NOARGS, NULL},
     {0},
 };

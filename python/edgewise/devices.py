@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import TYPE_CHECKING, Any, cast
 
 from edgewise.columns import Column, Kind
@@ -24,14 +25,20 @@ def pinned(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
 
 
-def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """The tensor on that device. From ordinary memory, a copy would wait for all queued work."""
+def sent(tensor: Tensor, device: torch.device, alone: bool = False) -> Tensor:
+    """The tensor on that device. From ordinary memory, a copy would wait for all queued work.
+    `alone` is for threads beside the samplers, whose cores PyTorch's team would take."""
     import torch
 
     is_plain = tensor.is_cpu and not tensor.requires_grad and not torch.compiler.is_compiling()
     if not is_plain or device.type not in STREAMED:
         return tensor.to(device)
-    return pinned(tensor.shape, tensor.dtype).copy_(tensor).to(device, non_blocking=True)
+    staged = pinned(tensor.shape, tensor.dtype)
+    if alone and type(tensor) is torch.Tensor and tensor.is_contiguous():
+        ctypes.memmove(staged.data_ptr(), tensor.data_ptr(), tensor.nbytes)
+    else:
+        staged.copy_(tensor)
+    return staged.to(device, non_blocking=True)
 
 
 def current_stream(device: torch.device) -> Any:

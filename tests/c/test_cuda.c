@@ -3,11 +3,6 @@
 
 #include "kernels/cuda/pack.h"
 
-static ew_status allocate(void *context, ew_array *array, ew_error *error) {
-    (void)context;
-    return ew_array_create(array->dtype, array->ndim, array->shape, array, error);
-}
-
 static void check_plan(const ew_csc *csc, const ew_cuda_adjacency *packed) {
     const int64_t *offsets = csc->offsets.data;
     ewi_cuda_rows rows;
@@ -30,6 +25,8 @@ static void check_plan(const ew_csc *csc, const ew_cuda_adjacency *packed) {
         assert_int_equal(task.begin + task.count, offsets[task.row + 1]);
         is_seen[task.row] = true;
     }
+    for (int64_t row = 0; row < csc->num_dst; row++)
+        assert_int_equal(rows.degrees[row], offsets[row + 1] - offsets[row]);
     assert_memory_equal(rows.indices, csc->indices.data, ew_array_bytes(&csc->indices));
     assert_memory_equal(rows.edge_ids, csc->edge_ids.data, ew_array_bytes(&csc->edge_ids));
 }
@@ -40,7 +37,9 @@ static void a_plan_has_each_edge_once(void **state) {
     ew_adjacency *adjacency = edges.adjacency;
     for (int by_community = 0; by_community < 2; by_community++) {
         ew_cuda_adjacency packed;
-        SUCCEEDS(ew_cuda_pack(adjacency, by_community, &(ew_allocator){allocate}, &packed, &error));
+        SUCCEEDS(ew_cuda_measure(adjacency, &packed, &error));
+        SUCCEEDS(ewi_vector_create(EW_UINT8, packed.bytes.shape[0], &packed.bytes, &error));
+        SUCCEEDS(ew_cuda_pack(adjacency, by_community, &packed, &error));
         assert_true(packed.num_hubs > 0);
         check_plan(ew_adjacency_csc(adjacency), &packed);
         ew_array_release(&packed.bytes);

@@ -8,7 +8,9 @@ import torch
 import edgewise as ew
 import test_ops
 from edgewise import ops
-from edgewise.ops import cuda
+from edgewise.ops import cuda, reference
+from edgewise.ops.edges import edges_of
+from edgewise.ops.rooted import beside_roots
 from helpers import assert_near, assert_same_gradients, bipartite, random_edges
 
 _FOR_THE_CPU = (
@@ -68,6 +70,31 @@ def test_degrees_around_each_cut(dtype):
     test_ops.check_gsddmm(g, "dot", "uv", ((3, 16), (3, 16)), dtype)
     test_ops.check_softmax(g, (8,), dtype)
     test_ops.check_attention(g, 3, 16, loops=False, dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", test_ops.TOLERANCES)
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+@pytest.mark.parametrize("width", [3, 40])
+def test_reductions_beside_roots(device, dtype, reduce, width):
+    spokes = torch.stack([torch.tensor([2, 25]).repeat(150), torch.randint(1, 11, (300,))])
+    ends = torch.cat([random_edges(30, 11, 400, hub=True), spokes], 1)
+    edges = edges_of(ends, 30, 12)
+
+    def defined(x, reduce=reduce):
+        return torch.cat([reference.gspmm(*ends, 12, "copy_lhs", reduce, x, None), x[:12]], 1)
+
+    x = test_ops.operand(30, (width,), dtype)
+    test_ops.compare(lambda x: beside_roots(edges, x.to(device), None, reduce).cpu(), defined, x)
+    table, rows = torch.randn(50, width).to(dtype), torch.randperm(50)[:33]
+    found = beside_roots(edges, table.to(device), rows.to(device), "max")
+    assert found.cpu().equal(defined(table[rows], "max"))
+
+
+def test_reductions_beside_roots_have_a_second_derivative(device):
+    edges, x = edges_of(random_edges(6, 4, 14), 6, 4), test_ops.operand(6, (2,))
+    assert torch.autograd.gradgradcheck(
+        lambda x: beside_roots(edges, x.to(device), None, "mean").cpu().square(), x
+    )
 
 
 def test_a_hub_whose_pieces_grow_with_it():

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import itertools
 import pickle
 import threading
 
@@ -10,6 +11,7 @@ import torch
 
 import edgewise as ew
 from cases import LOADERS, MODELS, graph
+from edgewise.loaders import delivery
 from edgewise.loaders.resident import ResidentRows
 from helpers import assert_near, random_edges
 
@@ -125,6 +127,24 @@ def test_a_pass_resumes_from_what_was_delivered(device):
         if thread.name.startswith("edgewise-device"):
             thread.join(30)
             assert not thread.is_alive()
+
+
+def test_a_failure_comes_in_its_turn_with_several_senders(device, monkeypatch):
+    g, finish, calls = graph(), ew.NeighborLoader._finish, itertools.count()
+    expected = list(LOADERS["neighbors"](g, seed=0))
+
+    def failing(*arguments):
+        if next(calls) == 2:
+            raise OSError("the third batch")
+        finish(*arguments)
+
+    monkeypatch.setattr(ew.NeighborLoader, "_finish", failing)
+    monkeypatch.setattr(delivery, "_SAMPLERS_FOR_A_SENDER", 0.25)
+    batches = iter(LOADERS["neighbors"](g, seed=0, device=device))
+    assert_same_batches([next(batches), next(batches)], expected[:2], device)
+    with pytest.raises(OSError, match="the third batch"):
+        next(batches)
+    assert_same_batches(batches, expected[3:], device)
 
 
 @pytest.mark.shim

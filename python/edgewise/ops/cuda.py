@@ -20,7 +20,7 @@ from edgewise import _core, devices
 from edgewise.adjacency import Adjacency
 from edgewise.errors import DeviceError
 from edgewise.ops.bridge import Operator, lend
-from edgewise.ops.edges import SCHEMA, Edges, handle_of, remembered
+from edgewise.ops.edges import SCHEMA, Edges, handle_of, remember, remembered
 
 if TYPE_CHECKING:
     from edgewise._core import Handle, Packed, Queue
@@ -74,34 +74,30 @@ def _pinned(dtype: str, shape: tuple[int, ...]) -> Tensor:
 
 
 class _Copy:
-    """An adjacency on one GPU."""
+    """An adjacency on one GPU, in bytes that it may share with others."""
 
-    def __init__(self, edges: Edges, device: torch.device):
-        self._device, self._calls = device, 0
-        self._send(edges, by_community=False)
-
-    def _send(self, edges: Edges, by_community: bool) -> None:
-        self._counts, packed = _core.cuda_pack(handle_of(*edges), by_community, _pinned)
-        self._queued = devices.Queued(self._device, [packed.to(self._device, non_blocking=True)])
-
-    def on(self, stream: Any, edges: Edges) -> Packed:
-        self._calls += 1
-        is_large = edges.num_src() == edges.num_dst() >= _LEAST_ORDERED_ROWS
-        if self._calls == _CALLS_BEFORE_ORDERING and is_large:
-            self._send(edges, by_community=True)
-        return self._counts, lend(*self._queued.on(stream))
+    def __init__(self, counts: tuple[int, ...], queued: devices.Queued):
+        self.counts, self.queued, self.calls = counts, queued, 0
 
 
-def _copy_of(edges: Edges, device: torch.device) -> _Copy:
-    return remembered(edges, device, lambda: _Copy(edges, device))
+def _send(
+    adjacencies: list[Edges], device: torch.device, by_community: bool = False
+) -> list[_Copy]:
+    handles = [(handle_of(*edges[:4], False), edges.flipped) for edges in adjacencies]
+    counts, packed = _core.cuda_pack(handles, by_community, _pinned)
+    queued = devices.Queued(device, [packed.to(device, non_blocking=True)])
+    return [_Copy(own, queued) for own in counts]
 
 
-def send_ahead(whole: Adjacency, block: Edges, device: torch.device, backward: bool) -> None:
-    """Queues the copies that a layer will need of some leading rows of a batch's adjacency."""
-    if block.num_dst() < whole.num_dst or block.num_src() < whole.num_src:
-        whole.derived["block", block.num_src(), block.num_dst()] = Adjacency(handle_of(*block))
-    for edges in (block, block.flip())[: 1 + backward]:
-        _copy_of(edges, device)
+def send_ahead(blocks: list[tuple[Adjacency, Edges]], device: torch.device) -> None:
+    """Queues, as one copy, what layers will need of the leading rows of a batch's adjacencies."""
+    for whole, block in blocks:
+        key = "block", block.columns, block.offsets.shape[0] - 1
+        if key[1:] != (whole.num_src, whole.num_dst) and key not in whole.derived:
+            whole.derived[key] = Adjacency(handle_of(*block[:4], False))
+    adjacencies = [block for _, block in blocks]
+    for block, copy in zip(adjacencies, _send(adjacencies, device), strict=True):
+        remember(block, device, copy)
 
 
 class Call:
@@ -118,7 +114,15 @@ class Call:
         self.queue: Queue = _gpu(device.index), self._stream.cuda_stream, allocate
 
     def packed(self, edges: Edges) -> Packed:
-        return _copy_of(edges, self._device).on(self._stream, edges)
+        copy = remembered(edges, self._device, lambda: _send([edges], self._device)[0])
+        copy.calls += 1
+        if (
+            copy.calls == _CALLS_BEFORE_ORDERING
+            and edges.num_src() == edges.num_dst() >= _LEAST_ORDERED_ROWS
+        ):
+            [ordered] = _send([edges], self._device, by_community=True)
+            copy.counts, copy.queued = ordered.counts, ordered.queued
+        return copy.counts, lend(*copy.queued.on(self._stream))
 
     def lend(self, tensor: Tensor | None) -> Any:
         if tensor is not None and tensor.device != self._device:

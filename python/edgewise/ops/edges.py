@@ -155,6 +155,12 @@ def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
     return result
 
 
+def remember(edges: Edges, key: Any, made: object) -> None:
+    """Gives `remembered` its answer ahead of time."""
+    if known := _find(_address(*edges[:4])):
+        known.derived[key, edges.flipped] = made
+
+
 def looped(edges: Edges) -> Edges | None:
     """A graph's edges with one loop for each node in place of its own, and with positions for
     ids. None unless they are a graph's, which keeps the result."""

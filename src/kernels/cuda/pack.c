@@ -120,8 +120,7 @@ static void copy_edges(void *context, int64_t begin, int64_t end, int thread) {
         ids[at] = (uint32_t)ewi_edge_at(&csc, at);
 }
 
-ew_status ew_cuda_pack(ew_adjacency *adjacency, bool by_community, const ew_allocator *allocator,
-                       ew_cuda_adjacency *packed, ew_error *error) {
+ew_status ew_cuda_measure(ew_adjacency *adjacency, ew_cuda_adjacency *packed, ew_error *error) {
     const ew_csc *csc = ew_adjacency_csc(adjacency);
     *packed = (ew_cuda_adjacency){csc->num_src, csc->num_dst, csc->num_edges,
                                   .has_edge_ids = ewi_present(&csc->edge_ids)};
@@ -129,21 +128,25 @@ ew_status ew_cuda_pack(ew_adjacency *adjacency, bool by_community, const ew_allo
         return EWI_FAIL(error, EW_INVALID, "a GPU takes fewer than %u edges, not %" PRId64,
                         EWI_NO_WINNER, csc->num_edges);
     EWI_TRY(ew_adjacency_check(adjacency, true, error));
-    EWI_SCOPED_ARRAY(order);
-    if (by_community && csc->num_src == csc->num_dst && csc->num_edges) {
-        EWI_TRY(ewi_vector_create(EW_INT32, csc->num_dst, &order, error));
-        EWI_TRY(ewi_cluster_rows(csc, order.data, error));
-    }
     const int64_t *offsets = csc->offsets.data;
     for (int64_t row = 0; row < csc->num_dst; row++) {
         if (offsets[row + 1] - offsets[row] <= LONGEST_ROW) continue;
         packed->num_hubs++;
         packed->num_pieces += pieces_of(offsets[row + 1] - offsets[row]);
     }
+    packed->bytes =
+        (ew_array){.dtype = EW_UINT8, .ndim = 1, .shape = {layout_of(packed).starts[END]}};
+    return EW_OK;
+}
 
-    ew_array bytes = {.dtype = EW_UINT8, .ndim = 1, .shape = {layout_of(packed).starts[END]}};
-    EWI_TRY(allocator->allocate(allocator->context, &bytes, error));
-    packed->bytes = bytes;
+ew_status ew_cuda_pack(ew_adjacency *adjacency, bool by_community, const ew_cuda_adjacency *packed,
+                       ew_error *error) {
+    const ew_csc *csc = ew_adjacency_csc(adjacency);
+    EWI_SCOPED_ARRAY(order);
+    if (by_community && csc->num_src == csc->num_dst && csc->num_edges) {
+        EWI_TRY(ewi_vector_create(EW_INT32, csc->num_dst, &order, error));
+        EWI_TRY(ewi_cluster_rows(csc, order.data, error));
+    }
     copy_job job = {csc, rows_of(packed)};
     ewi_cuda_task *tasks = (ewi_cuda_task *)job.rows.tasks;
     cutter state = {csc,
