@@ -1,6 +1,6 @@
-# Everything goes into .venv and build/. PYTHON chooses the interpreter, 3.11 or newer.
+# Everything goes into .venv and build/. PYTHON chooses the interpreter, 3.12 or newer.
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 FUZZ_SECONDS ?= 300
 PEERS ?= build/peers
 BIN := $(CURDIR)/.venv/bin

@@ -17,10 +17,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/run
         env:
-          TORCH: torch==2.13.0 --extra-index-url https://download.pytorch.org/whl/cpu
+          TORCH: torch==2.16.0 --extra-index-url https://download.pytorch.org/whl/cpu
 
   wheels:
     strategy:
@@ -32,7 +32,7 @@ jobs:
       - run: pipx run build --sdist --outdir dist
       - run: pipx run cibuildwheel --output-dir dist dist/*.tar.gz
         env:
-          CIBW_BUILD: cp311-manylinux_* # one abi3 wheel serves every later Python
+          CIBW_BUILD: cp312-manylinux_* # one abi3 wheel serves every later Python
       - uses: actions/upload-artifact@v4
         with:
           name: dist-${{ matrix.os }}

@@ -25,10 +25,9 @@
 static void close_table(PyObject *capsule) {
     ew_table *table = PyCapsule_GetPointer(capsule, TABLE_NAME);
     /* A stream's release may call Python, which must not find an exception on its way up. */
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *raised = PyErr_GetRaisedException();
     ew_table_close(table);
-    PyErr_Restore(type, value, traceback);
+    PyErr_SetRaisedException(raised);
 }
 
 static PyObject *table_open(PyObject *module, PyObject *args) {
