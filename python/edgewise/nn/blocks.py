@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from edgewise.graph import Graph
 from edgewise.nn.inputs import Block, block_of
 from edgewise.parts import EdgeType
 
-Blocks: TypeAlias = dict[EdgeType, Block]
+type Blocks = dict[EdgeType, Block]
 
 
 class Hops(NamedTuple):

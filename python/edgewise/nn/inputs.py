@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -48,8 +48,8 @@ class Block(NamedTuple):
         return scales
 
 
-Features: TypeAlias = Tensor | tuple[Tensor, Tensor | None]
-Size: TypeAlias = tuple[int, int] | None
+type Features = Tensor | tuple[Tensor, Tensor | None]
+type Size = tuple[int, int] | None
 
 
 def _fetch(key: Tensor, rows: Tensor) -> Tensor:

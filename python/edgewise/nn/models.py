@@ -6,7 +6,7 @@ import copy
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -24,8 +24,8 @@ from edgewise.nn.sage import SAGEConv
 from edgewise.ops.bridge import is_eager
 from edgewise.parts import EdgeType
 
-Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]
-_Rows: TypeAlias = Mapping[str, Tensor | TableRows]
+type Metadata = tuple[Sequence[str], Sequence[EdgeType]]
+type _Rows = Mapping[str, Tensor | TableRows]
 
 _RELATION_AGGRS = ("sum", "mean", "min", "max")
 

@@ -6,7 +6,7 @@ import collections
 import functools
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 # The leading arguments of every operator: the fields of Edges.
 SCHEMA = "Tensor offsets, Tensor indices, Tensor? edge_ids, SymInt columns, bool flipped"
 NO_GRADIENTS = (None,) * 5
-
-_T = TypeVar("_T")
 
 
 class Edges(NamedTuple):
@@ -142,7 +140,7 @@ _to_coo = Operator(
 )
 
 
-def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
+def remembered[T](edges: Edges, key: Any, make: Callable[[], T]) -> T:
     """Something that depends on the edges alone, made once if they are a graph's."""
     known = None if torch.compiler.is_compiling() else _find(_address(*edges[:4]))
     if known is None:
@@ -151,7 +149,7 @@ def remembered(edges: Edges, key: Any, make: Callable[[], _T]) -> _T:
     if key not in memory:
         with torch.inference_mode(False):
             memory[key] = make()
-    result: _T = memory[key]
+    result: T = memory[key]
     return result
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
-
 import torch
 from torch import Tensor
 
@@ -14,7 +12,7 @@ from edgewise.ops.edges import Edges, edges_of, handle_of, made_from, on_cpu
 from edgewise.ops.named import gspmm
 from edgewise.parts import NodeSet
 
-Members: TypeAlias = Tensor | Graph | NodeSet | None
+type Members = Tensor | Graph | NodeSet | None
 
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
