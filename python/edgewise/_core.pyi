@@ -1,7 +1,7 @@
 """The extension module, built from python/binding. It is private: use the package around it."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from torch import Tensor
 
@@ -23,17 +23,17 @@ class Array:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
 # An Array, a DLPack capsule or an object with the buffer protocol; contiguous.
-ArrayLike: TypeAlias = Any
-Handle: TypeAlias = Any
-Strings: TypeAlias = tuple[Array, Array]  # offsets, bytes
+type ArrayLike = Any
+type Handle = Any
+type Strings = tuple[Array, Array]  # offsets, bytes
 
 # The structs of include/edgewise/graph.h, field by field.
-DictionaryParts: TypeAlias = tuple[Array | None, Strings | None, Array, bool, int]
-ColumnParts: TypeAlias = tuple[str, int, ArrayLike, Strings | None]
-Origin: TypeAlias = tuple[Array, list[int] | None, Any] | None  # then trees, or drawn_from
-NodeSetParts: TypeAlias = tuple[str, int, DictionaryParts | None, list[ColumnParts], Origin]
-RelationParts: TypeAlias = tuple[int, str, int, int, Handle, list[ColumnParts], Origin]
-GraphParts: TypeAlias = tuple[list[NodeSetParts], list[RelationParts], list[ColumnParts]]
+type DictionaryParts = tuple[Array | None, Strings | None, Array, bool, int]
+type ColumnParts = tuple[str, int, ArrayLike, Strings | None]
+type Origin = tuple[Array, list[int] | None, Any] | None  # then trees, or drawn_from
+type NodeSetParts = tuple[str, int, DictionaryParts | None, list[ColumnParts], Origin]
+type RelationParts = tuple[int, str, int, int, Handle, list[ColumnParts], Origin]
+type GraphParts = tuple[list[NodeSetParts], list[RelationParts], list[ColumnParts]]
 
 # module.c
 def configure(
@@ -70,7 +70,7 @@ def adjacency_count_loops(adjacency: Handle, /) -> Array: ...
 def adjacency_degrees(adjacency: Handle, outgoing: bool, /) -> Array: ...
 
 # order.c
-OrderParts: TypeAlias = tuple[Handle, Array | None, Array | None]
+type OrderParts = tuple[Handle, Array | None, Array | None]
 
 def edge_order(
     adjacency: Handle, weights: ArrayLike, edge_times: ArrayLike, source_times: ArrayLike, /
@@ -101,8 +101,8 @@ def gather_or(table: ArrayLike, rows: ArrayLike, limit: int, missing: ArrayLike,
     """Rows that are negative or not below the limit are filled with `missing`."""
 
 # batch.c
-ScalingParts: TypeAlias = tuple[ArrayLike, ArrayLike, ArrayLike]
-FieldParts: TypeAlias = tuple[int, int, ColumnParts] | tuple[int, int, ColumnParts, ScalingParts]
+type ScalingParts = tuple[ArrayLike, ArrayLike, ArrayLike]
+type FieldParts = tuple[int, int, ColumnParts] | tuple[int, int, ColumnParts, ScalingParts]
 
 def gather(table: ArrayLike, rows: ArrayLike, /) -> Array: ...
 def gather_scaled(table: ArrayLike, rows: ArrayLike, scaling: ScalingParts, /) -> Array: ...
@@ -134,7 +134,7 @@ def epoch_next(epoch: Handle, /) -> GraphParts: ...
 # neighbors.c
 # graph, fan-outs, orders, subgraph type, replace, outgoing, disjoint, temporal, takes last,
 # remote edges
-NeighborhoodParts: TypeAlias = tuple[
+type NeighborhoodParts = tuple[
     GraphParts, ArrayLike, list[OrderParts | None], int, bool, bool, bool, bool, bool, Any
 ]
 
@@ -154,10 +154,10 @@ def link_sampler(
 
 # remote.c
 # fan-out, replace, takes first, takes last, hidden pairs, what they hide
-PickRule: TypeAlias = tuple[int, bool, bool, bool, ArrayLike, int]
+type PickRule = tuple[int, bool, bool, bool, ArrayLike, int]
 # relation, unordered, rule, nodes, streams, deadlines
-PickRequest: TypeAlias = tuple[int, bool, PickRule, Array, Array, Array | None]
-Spread: TypeAlias = tuple[ArrayLike, ArrayLike]  # addresses, bounds
+type PickRequest = tuple[int, bool, PickRule, Array, Array, Array | None]
+type Spread = tuple[ArrayLike, ArrayLike]  # addresses, bounds
 
 def pick(
     order: OrderParts,
@@ -227,7 +227,7 @@ def edge_softmax(adjacency: Handle, values: ArrayLike, grad: ArrayLike = None, /
     """The softmax of scores; or from a softmax and its gradient, the scores' gradient."""
 
 # values, left, right, weights, dropout key, kind, factor, self-loops, dropout
-AttentionParts: TypeAlias = tuple[
+type AttentionParts = tuple[
     ArrayLike, ArrayLike, ArrayLike, ArrayLike, int, int, float, bool, float
 ]
 
@@ -297,7 +297,7 @@ def table_survey(table: Handle, /) -> list[tuple[str, bool, bool, bool, list[int
 def table_to_matrix(table: Handle, uses: tuple[Any, ...], /) -> tuple[Array, bool]: ...
 def limit_room(limit: int, wanted: int, /) -> int: ...
 
-Spill: TypeAlias = tuple[bytes, int, int] | None
+type Spill = tuple[bytes, int, int] | None
 
 def importer_create(
     skip_repeated: bool, unknown: int, fill: int, notes: list[str], spill: Spill, /
@@ -321,10 +321,10 @@ def nebula_decode(
     """The fields of `ew_nebula_reply`, with the schema and rows as Arrow's capsules."""
 
 # A GPU, its stream, and what makes a tensor there from the name of a type and a shape.
-Allocate: TypeAlias = Callable[[str, tuple[int, ...]], Tensor]
-Queue: TypeAlias = tuple[Handle, int, Allocate]
-Packed: TypeAlias = tuple[tuple[int, ...], ArrayLike]  # an ew_cuda_adjacency's counts and bytes
-Message: TypeAlias = tuple[Any, ...]  # the fields of an ew_cuda_message
+type Allocate = Callable[[str, tuple[int, ...]], Tensor]
+type Queue = tuple[Handle, int, Allocate]
+type Packed = tuple[tuple[int, ...], ArrayLike]  # an ew_cuda_adjacency's counts and bytes
+type Message = tuple[Any, ...]  # the fields of an ew_cuda_message
 
 def cuda_open(driver: bytes, compiler: bytes, cache_folder: bytes, device: int, /) -> Handle: ...
 def cuda_pack(

@@ -154,14 +154,8 @@ class Column:
         """For C to go on reading, whatever is done to the tensor."""
         return self.holding(to_lasting_array(self.values))
 
-    @property
-    def _texts(self) -> Any:
-        # Python 3.11 has one lock for this cache in all columns, so no wait may come inside it.
-        _ = self.values
-        return self._decoded
-
     @functools.cached_property
-    def _decoded(self) -> Any:
+    def _texts(self) -> Any:
         texts = np.array(_core.decode_strings(self.strings, to_array(self.values)), object)
         texts.flags.writeable = False  # it is a copy, so an edit would be lost
         return texts.reshape(self.shape)

@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 
     from edgewise._core import GraphParts, NodeSetParts, RelationParts
 
-Path: TypeAlias = str | os.PathLike[str]
-_Part = TypeVar("_Part", bound=Part)
+type Path = str | os.PathLike[str]
 
 NODE_TYPE = "node"
 EDGE_TYPE: EdgeType = (NODE_TYPE, "edge", NODE_TYPE)
@@ -361,7 +360,7 @@ def to_parts(graph: Graph, columns: bool = True) -> GraphParts:
     return node_sets, relations, parts_of(graph.gdata)
 
 
-def _only(parts: Mapping[Any, _Part], what: str) -> _Part:
+def _only[P: Part](parts: Mapping[Any, P], what: str) -> P:
     if len(parts) != 1:
         raise ValueError(f"expected one {what}, but the graph has {list(parts)}: say which")
     return next(iter(parts.values()))

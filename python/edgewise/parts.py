@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
-EdgeType: TypeAlias = tuple[str, str, str]
+type EdgeType = tuple[str, str, str]
 
 
 def node_columns(node_type: str, count: int) -> Columns:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TextColumn
-
-_Item = TypeVar("_Item")
-_Batch = TypeVar("_Batch", bound=Sized)
 
 
 class Display:
@@ -21,7 +17,7 @@ class Display:
     def say(self, line: str) -> None:
         self._bar.console.out(line, highlight=False)
 
-    def track(self, items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
+    def track[Item](self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
         self._bar.reset(self._task, total=total, description=description)
         for item in items:
             yield item
@@ -32,7 +28,7 @@ class Display:
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(description, total=None)
 
-    def count(self, batches: Iterable[_Batch], description: str) -> Iterator[_Batch]:
+    def count[Batch: Sized](self, batches: Iterable[Batch], description: str) -> Iterator[Batch]:
         self.stage(description)
         rows = 0
         for batch in batches:

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,11 @@ from edgewise.columns import Column, Kind
 if TYPE_CHECKING:
     from edgewise._core import Array, Strings
 
-Serve = Callable[[NDArray[np.int64]], Any]  # from indices to an Array or a tensor of those rows
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+# From indices to an Array or a tensor of those rows.
+type Serve = Callable[[NDArray[np.int64]], Any]
 
 
-def never_compiled(function: _Function) -> _Function:
+def never_compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """`torch.compile` would trace into a request, and compile the code of its transport."""
 
     @functools.wraps(function)
@@ -32,7 +32,7 @@ def never_compiled(function: _Function) -> _Function:
             return sys.modules["torch"].compiler.disable(function)(*arguments, **keywords)
         return function(*arguments, **keywords)
 
-    return cast(_Function, call)
+    return cast(Function, call)
 
 
 class ServedColumn(Column):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from edgewise.errors import NotFoundError
 from edgewise.parts import EdgeType
@@ -18,8 +18,8 @@ class Role(enum.StrEnum):
 
 
 # By name, or by (type, name) for one type's attribute. None leaves the attribute out.
-Roles: TypeAlias = Mapping[Any, str | None]
-Owner: TypeAlias = str | EdgeType | None
+type Roles = Mapping[Any, str | None]
+type Owner = str | EdgeType | None
 
 NOTES = "_edgewise_notes"
 _STRUCTURE = ("edge_index", "num_nodes", "num_edges")

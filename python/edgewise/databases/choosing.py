@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias, TypeVar
 
 from edgewise.databases.source import OWN_PREFIX, EdgeTable, NodeTable, Schema
 from edgewise.errors import NotFoundError
 from edgewise.tables.options import Names
 
-ColumnNames: TypeAlias = Names | Mapping[str, Names]
-_Table = TypeVar("_Table", NodeTable, EdgeTable)
+type ColumnNames = Names | Mapping[str, Names]
 
 
 def choose(
@@ -37,7 +35,9 @@ def _listed(names: Names) -> Sequence[str] | None:
     return [names] if isinstance(names, str) else names
 
 
-def _named(tables: list[_Table], names: Names, what: str, notes: list[str]) -> list[_Table]:
+def _named[T: (NodeTable, EdgeTable)](
+    tables: list[T], names: Names, what: str, notes: list[str]
+) -> list[T]:
     known = list(dict.fromkeys(table.name for table in tables))
     wanted = _listed(names)
     if wanted is None:
@@ -63,7 +63,7 @@ def _check_columns(tables: list[NodeTable | EdgeTable], columns: ColumnNames) ->
                 raise NotFoundError(f"{subject} the property {name!r}")
 
 
-def _with_columns(table: _Table, columns: ColumnNames, notes: list[str]) -> _Table:
+def _with_columns[T: (NodeTable, EdgeTable)](table: T, columns: ColumnNames, notes: list[str]) -> T:
     wanted = _listed(columns.get(table.name) if isinstance(columns, Mapping) else columns)
     kept = {}
     for name, type in table.properties.items():

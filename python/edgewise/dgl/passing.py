@@ -20,7 +20,7 @@ from edgewise.parts import EdgeType
 if TYPE_CHECKING:
     from edgewise.graph import Graph
 
-Fields = Mapping[str, Tensor]
+type Fields = Mapping[str, Tensor]
 
 _CROSS_REDUCERS: dict[str, Callable[[Tensor], Tensor]] = {
     "sum": lambda stacked: stacked.sum(1),

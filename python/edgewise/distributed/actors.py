@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, TypeAlias
+from typing import Any
 from unittest import mock
 
 from edgewise.distributed.shard import Call, Shard
@@ -18,7 +18,7 @@ with needs_extra("ray"):
     import ray._private.node
     import ray._private.ray_constants
 
-ActorOptions: TypeAlias = Mapping[str, Any] | Callable[[int], Mapping[str, Any]] | None
+type ActorOptions = Mapping[str, Any] | Callable[[int], Mapping[str, Any]] | None
 
 _SECONDS_TO_FINISH = 2
 _OPTIONS = {

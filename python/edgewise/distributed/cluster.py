@@ -7,7 +7,7 @@ import itertools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from edgewise.distributed.actors import Actors
 
 # From some edges' ids and neighbours to their weights and their times, either of which may be None.
-MakeKeys: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], tuple[Any, Any]]
+type MakeKeys = Callable[[NDArray[Any], NDArray[Any]], tuple[Any, Any]]
 _MOST_ATTEMPTS = 64  # each gives a shard one order
 
 

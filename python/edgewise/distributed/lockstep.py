@@ -7,10 +7,9 @@ import itertools
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
-_Result = TypeVar("_Result")
-Ask = Callable[[list[Any], dict[Any, Any]], list[Any]]  # an answer for each question
+type Ask = Callable[[list[Any], dict[Any, Any]], list[Any]]  # an answer for each question
 
 _thread = threading.local()
 
@@ -22,7 +21,7 @@ class Lockstep:
         self._waiting: list[tuple[Ask, list[Any], dict[Any, Any], Future[list[Any]]]] = []
         self._lock = threading.Lock()
 
-    def run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+    def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         _thread.lockstep = self
         try:
             return work(*arguments)

@@ -6,7 +6,7 @@ import functools
 import threading
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,8 @@ from edgewise.graph import open as open_store
 if TYPE_CHECKING:
     from edgewise._core import OrderParts, PickRule
 
-Call: TypeAlias = tuple[str, tuple[Any, ...]]  # a method of Shard, and its arguments
-Arrays: TypeAlias = tuple[NDArray[Any], ...]
+type Call = tuple[str, tuple[Any, ...]]  # a method of Shard, and its arguments
+type Arrays = tuple[NDArray[Any], ...]
 _ORDERS_KEPT = 4  # for each relation and direction
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 
 class Sampler:
@@ -14,13 +14,11 @@ class Sampler:
         return self._remake, ()
 
 
-_Arguments = ParamSpec("_Arguments")
-_Made = TypeVar("_Made", bound=Sampler)
-
-
-def makes_sampler(method: Callable[_Arguments, _Made]) -> Callable[_Arguments, _Made]:
+def makes_sampler[**Arguments, Made: Sampler](
+    method: Callable[Arguments, Made],
+) -> Callable[Arguments, Made]:
     @functools.wraps(method)
-    def make(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Made:
+    def make(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
         sampler = method(*args, **kwargs)
         sampler._remake = functools.partial(make, *args, **kwargs)
         return sampler

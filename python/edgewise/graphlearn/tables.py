@@ -28,8 +28,9 @@ if TYPE_CHECKING:
     from edgewise._core import OrderParts
 
 # Each node's count of edges, their other ends, and what gives their ids.
-Neighbors = tuple[NDArray[Any], NDArray[Any], Callable[[], NDArray[Any]]]
-Order = Callable[..., Neighbors]  # of rows, and the choice, padding, count and key of an ew_query
+type Neighbors = tuple[NDArray[Any], NDArray[Any], Callable[[], NDArray[Any]]]
+# Of rows, and the choice, padding, count and key of an ew_query.
+type Order = Callable[..., Neighbors]
 WITH_REPLACEMENT, WITHOUT_REPLACEMENT, FIRST = range(3)  # ew_choice
 RAGGED = 2  # ew_padding
 

@@ -17,7 +17,7 @@ from edgewise.graphlearn.tables import EdgeTable, NodeTable, Table
 if TYPE_CHECKING:
     from edgewise.graphlearn.graph import Graph
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 _REDUCERS: dict[str, np.ufunc] = {
     "sum": np.add,
     "mean": np.add,

@@ -7,7 +7,7 @@ import os
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from edgewise._core import Array, GraphParts, Handle
     from edgewise.loaders.delivery import Destination
 
-Device: TypeAlias = "torch.device | str | int | None"
+type Device = torch.device | str | int | None
 
 _WORKER_OPTIONS = (
     "num_workers",

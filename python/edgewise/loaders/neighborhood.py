@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import operator
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from edgewise.times import Times, times_of
 if TYPE_CHECKING:
     from edgewise._core import GraphParts, NeighborhoodParts, OrderParts
 
-Fanouts: TypeAlias = Sequence[int] | Mapping[Any, Sequence[int]]
+type Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
 
 _CHOICES = {
     "subgraph_type": ("directional", "bidirectional", "induced"),  # ew_subgraph_type

@@ -6,15 +6,12 @@ import random
 import re
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from nebula3.common.ttypes import ErrorCode
 from nebula3.fbthrift.Thrift import TException
 
 from edgewise.errors import DatabaseError
 from edgewise.nebula.address import Settings
-
-T = TypeVar("T")
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 10.0
 LONGEST_SCHEMA_PAUSE = 1.0
@@ -116,7 +113,7 @@ class Attempts:
             self._failures += 1
             time.sleep(pause * _jitter.uniform(0.75, 1))
 
-    def run(self, attempt: Callable[[], T]) -> T:
+    def run[T](self, attempt: Callable[[], T]) -> T:
         while True:
             try:
                 return attempt()

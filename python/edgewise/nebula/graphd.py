@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from nebula3.gclient.net.Connection import Connection
@@ -15,8 +15,7 @@ from edgewise.nebula.address import Settings
 from edgewise.nebula.logins import Logins
 from edgewise.nebula.passwords import Password
 
-T = TypeVar("T")
-Types = Sequence[pa.DataType | None]
+type Types = Sequence[pa.DataType | None]
 
 DEFAULT_REQUEST_BYTES = 4_194_304
 STATEMENTS_PER_REQUEST = 128  # the server allows 512, but also bounds the depth of their one plan
@@ -40,7 +39,7 @@ class Graphd:
         self._most_bytes, self._most_statements = DEFAULT_REQUEST_BYTES, STATEMENTS_PER_REQUEST
         self._has_connected = False
 
-    def _attempt(self, send: Callable[[Connection, int], tuple[Any, T]]) -> T:
+    def _attempt[T](self, send: Callable[[Connection, int], tuple[Any, T]]) -> T:
         login = self.logins.own()
         try:
             return login.call(send)

@@ -8,7 +8,7 @@ import ssl
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from nebula3.common.ttypes import ErrorCode
 from nebula3.Config import SSL_config
@@ -19,8 +19,6 @@ from edgewise.errors import DatabaseError
 from edgewise.nebula import failures, ngql, passwords
 from edgewise.nebula.address import Settings
 from edgewise.processes import PerProcess
-
-T = TypeVar("T")
 
 SIGN_OUT_SECONDS = 2.0
 
@@ -51,7 +49,7 @@ class Login:
         self._in_use = threading.Lock()  # only against `end`, which any thread may call
         self.has_connected = False
 
-    def call(self, send: Callable[[Connection, int], tuple[Any, T]]) -> T:
+    def call[T](self, send: Callable[[Connection, int], tuple[Any, T]]) -> T:
         """One attempt. `send` gives the response, whose code is checked, and the result."""
         with self._in_use:
             try:

@@ -16,7 +16,7 @@ from edgewise.nebula.catalog import Catalog
 from edgewise.nebula.graphd import STATEMENTS, Template
 from edgewise.parts import EdgeType
 
-Properties = dict[str, pa.Array]
+type Properties = dict[str, pa.Array]
 
 
 def _properties(batch: pa.RecordBatch, first: int) -> Properties:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph
 from edgewise.parts import EdgeType
 from edgewise.pyg.stores import FeatureStore, GraphStore
 
-Converter: TypeAlias = Callable[[Graph], Any]
+type Converter = Callable[[Graph], Any]
 
 # Keeps PyG's attributes apart from the columns that a sampler reads or adds, such as `n_id`.
 _PREFIX = "pyg:"

@@ -21,8 +21,8 @@ from edgewise.conversions.roles import NOTES, is_typed
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, from_parts
 from edgewise.sets.union import Union
 
-Values = tuple[Any, ...]  # an item's attributes, in the pattern's order
-_Counts = NDArray[np.int64]
+type Values = tuple[Any, ...]  # an item's attributes, in the pattern's order
+type _Counts = NDArray[np.int64]
 _COUNTED_BY = ("num_nodes", "x", "pos")
 
 

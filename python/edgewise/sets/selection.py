@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from edgewise import _core
 from edgewise.arrays import to_indices, to_numpy, to_tensor
 from edgewise.loaders.base import seed_or_drawn
 
-Indices: TypeAlias = range | NDArray[np.int64]
+type Indices = range | NDArray[np.int64]
 
 
 def is_single(key: Any) -> bool:

@@ -9,7 +9,7 @@ NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _MISSING = ("na", "n/a", "nan", "null", "none", "?")
 _LATEST_HEADER = 10  # rows down
 
-Row = list[str]
+type Row = list[str]
 
 
 def has_known_name(row: Row) -> bool:

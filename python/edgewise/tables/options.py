@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
-Names: TypeAlias = str | Sequence[str] | None
+type Names = str | Sequence[str] | None
 
 # In the order of the enums in include/edgewise/ingest.h.
 RepeatedIds = Literal["error", "skip"]

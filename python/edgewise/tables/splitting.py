@@ -27,7 +27,7 @@ from edgewise.tables.spare import own_catalog
 from edgewise.tables.sql import literal, quoted_name
 from edgewise.tables.streams import Stream
 
-TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
+type TypeKey = tuple[str, ...]  # a node type alone, or a relation's triple
 
 _TYPE_HEADERS = ("~label", ":label"), ("~label", ":type")  # of nodes and edges, as exported
 _MOST_TYPES = 10_000

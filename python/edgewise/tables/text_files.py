@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Any, TextIO, TypeVar
+from typing import IO, Any, TextIO
 
 from edgewise.drafts import workspace_beside, writing_in
 from edgewise.tables.budget import Budget
@@ -17,8 +17,6 @@ from edgewise.tables.sql import literal, scan_of
 
 DAMAGED = EOFError, csv.Error, gzip.BadGzipFile, zlib.error
 _COPIED_AT_ONCE = 1 << 20
-
-T = TypeVar("T")
 
 
 def is_zipped(path: str) -> bool:
@@ -65,7 +63,7 @@ def temporary_copy(blocks: Iterator[bytes], resources: ExitStack, budget: Budget
     return os.fspath(path)
 
 
-def read_tidied(
+def read_tidied[T](
     read: Callable[[str], T], path: str, resources: ExitStack, budget: Budget | None = None
 ) -> T:
     """What `read` makes of a file of numbers or, failing that, of a tidy copy."""

@@ -14,7 +14,7 @@ from torch import Tensor
 
 BLOCK_ELEMENTS = 1 << 22
 
-Rows = Callable[[slice], Tensor]
+type Rows = Callable[[slice], Tensor]
 
 
 def row_blocks(num_rows: int, width: int) -> list[slice]:

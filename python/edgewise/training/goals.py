@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch.nn.functional as F
@@ -16,7 +16,7 @@ from edgewise.parts import EdgeType
 NO_CLASS = -1
 _SHARPNESS = 8
 
-Measures: TypeAlias = dict[str, float]
+type Measures = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -111,4 +111,4 @@ class Links:
         return vectors[src][:, : self.depth], vectors[dst][:, -self.depth :]
 
 
-Goal: TypeAlias = Classes | Numbers | Links
+type Goal = Classes | Numbers | Links

@@ -30,7 +30,7 @@ CREATE MACRO is_formula(text) AS
 CREATE MACRO escaped(text) AS CASE WHEN is_formula(text) THEN '''' || text ELSE text END;
 """
 
-Block = Mapping[str, NDArray[Any]]  # some rows of each column
+type Block = Mapping[str, NDArray[Any]]  # some rows of each column
 
 
 def check_output_target(path: Path, header: str) -> None:

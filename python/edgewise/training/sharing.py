@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import edgewise
 from edgewise import _core
@@ -18,7 +18,7 @@ from edgewise.parts import EdgeType, NodeSet, Relation
 from edgewise.training.messages import message_graph
 from edgewise.training.team import Team
 
-Graphs: TypeAlias = dict[str, Graph]
+type Graphs = dict[str, Graph]
 
 _ROOM_FOR_AN_EDGE = 64  # both ways it takes 8 bytes, and most memory should cache features
 

@@ -15,8 +15,8 @@ from edgewise.ops.edges import Edges, edges_of
 from edgewise.parts import Relation
 
 # A block of the layer's input, and where it lies, to the same rows of the matrices to keep.
-Prepare = Callable[[Tensor, slice], tuple[Tensor, ...]]
-Kept = tuple[Tensor, ...]
+type Prepare = Callable[[Tensor, slice], tuple[Tensor, ...]]
+type Kept = tuple[Tensor, ...]
 
 
 class Stages(NamedTuple):

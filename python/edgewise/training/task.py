@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from edgewise.training.team import Team
 
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
-Forward: TypeAlias = Callable[[Graph], dict[str, Tensor]]
+type Forward = Callable[[Graph], dict[str, Tensor]]
 
 
 class Input(NamedTuple):

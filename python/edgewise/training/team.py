@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 import torch.distributed as dist
@@ -23,8 +23,6 @@ from torch.distributed.rendezvous import rendezvous
 from edgewise.errors import EXPECTED
 from edgewise.loaders.ranks import Ranks
 from edgewise.threads import share_cores
-
-_Value = TypeVar("_Value")
 
 # A rank that ends is noticed at once. This bounds the wait for one that prepares a huge graph.
 _LONGEST_WAIT = datetime.timedelta(hours=2)
@@ -48,14 +46,14 @@ class Team(NamedTuple):
     def share_of(self, items: Any) -> Any:
         return items[self.rank :: self.size]
 
-    def gather(self, value: _Value) -> list[_Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every rank's value, in the ranks' order."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
 
-    def broadcast(self, value: _Value) -> _Value:
+    def broadcast[Value](self, value: Value) -> Value:
         """Rank 0's value."""
         holder = [value]
         if self.size > 1:
