@@ -1,8 +1,10 @@
-"""State that neither a fork nor a pickle carries into another process."""
+"""State that stays in its process, and state that reaches workers however they are started."""
 
 from __future__ import annotations
 
 import ctypes
+import dataclasses
+import multiprocessing
 import os
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +26,27 @@ class PerProcess[Value]:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PerProcess, ()
+
+
+def hand_down[State](give: Callable[[], State], take: Callable[[State], None]) -> None:
+    """A `multiprocessing` worker that is no fork of its parent starts with `take(give())`, where
+    `give` runs in the parent. Both are pickled, so neither can be a lambda."""
+    process: Any = multiprocessing.current_process()
+    # Each worker is sent this dictionary, for the secret that `multiprocessing` keeps in it.
+    process._config[take] = _Inheritance(give, take)
+
+
+@dataclasses.dataclass
+class _Inheritance:
+    give: Callable[[], Any]
+    take: Callable[[Any], None]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.give, self.take, self.give()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.give, self.take, given = state
+        self.take(given)
 
 
 def never_release(inherited: object) -> None:

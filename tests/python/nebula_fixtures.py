@@ -38,7 +38,7 @@ def own_ports(cluster):
 def nebula(cluster, own_ports, monkeypatch):
     """Sets the password, and with the stand-in shortens pauses and refuses any other address."""
     monkeypatch.setenv("NEBULA_PASSWORD", cluster.password)
-    passwords.known().clear()
+    passwords.known.clear()
     if cluster.standin is None:
         yield
         return

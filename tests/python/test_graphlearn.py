@@ -7,6 +7,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
@@ -243,16 +244,37 @@ def test_a_seed_repeats_every_draw_at_any_thread_count(guide, threads):
     assert draws(1, 1) == draws(1, 8) != draws(2, 1)
 
 
+def drawn_ids(sampler):
+    return tuple(sampler.get().ids)
+
+
+def neighbors_of_3(g):
+    return g.neighbor_sampler("e", 2).get([3]).layer_nodes(1).ids.tolist()
+
+
+def in_a_worker(method, function, argument):
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        return pool.submit(function, argument).result(60)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_forked_workers_draw_differently(guide):
-    context = multiprocessing.get_context("fork")
-    queue, sampler = context.SimpleQueue(), guide.node_sampler("v", 99, "random")
-    for _ in range(2):
-        worker = context.Process(target=lambda: queue.put(tuple(sampler.get().ids)))
-        worker.start()
-        worker.join(30)
-        assert worker.exitcode == 0
-    assert len({queue.get(), queue.get(), tuple(sampler.get().ids)}) == 3
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+def test_workers_draw_differently_and_repeatably(guide, method):
+    def draws():
+        gl.set_seed(1)
+        sampler = guide.node_sampler("v", 99, "random")
+        return [in_a_worker(method, drawn_ids, sampler) for _ in range(2)] + [drawn_ids(sampler)]
+
+    first = draws()
+    assert len(set(first)) == 3
+    assert draws() == first
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_workers_have_their_parents_settings(guide, method):
+    gl.set_default_neighbor_id(-7)
+    assert in_a_worker(method, neighbors_of_3, guide) == neighbors_of_3(guide) == [[-7, -7]]
 
 
 def test_any_store_can_be_wrapped_without_pytorch(tmp_path):

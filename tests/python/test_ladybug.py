@@ -332,7 +332,7 @@ class Rows:
         return self.graph.num_nodes
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_workers_and_threads_each_get_their_own_replies(tables, method):
     rows, expected = Rows(remote(cache_size=0)), ew.from_tables(*tables).x
     with ThreadPoolExecutor(4) as threads:

@@ -223,7 +223,7 @@ def test_a_deleted_vertex_is_an_error_or_is_filled(own_people):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:This DataLoader")
-@pytest.mark.parametrize(("method", "count"), [("fork", 2), ("spawn", 1)])
+@pytest.mark.parametrize(("method", "count"), [("fork", 2), ("forkserver", 2), ("spawn", 1)])
 def test_loader_workers_get_their_own_rows(papers, cluster, method, count, monkeypatch):
     monkeypatch.delenv("NEBULA_PASSWORD")
     papers.source(password=cluster.password).snapshot("g.ew", "remote")

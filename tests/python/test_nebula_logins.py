@@ -141,7 +141,7 @@ def test_threads_get_their_own_replies(people):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_workers_log_in_and_out_for_themselves(people, cluster, method, monkeypatch):
     monkeypatch.delenv("NEBULA_PASSWORD")
     source = people.source(password=cluster.password)
@@ -162,6 +162,19 @@ def test_workers_log_in_and_out_for_themselves(people, cluster, method, monkeypa
         assert len(standin.sent("authenticate")) == 2
         assert standin.ends(standin.logins_used() - {parents})
         assert parents in standin.logins
+
+
+def test_a_worker_gets_a_variable_that_is_newer_than_the_fork_server(people, standin, monkeypatch):
+    source = people.source()
+    arguments = source, table_of(source, "person"), 1
+    for password, code in [("mistyped", 1), (standin.password, 0)]:
+        monkeypatch.setenv("NEBULA_PASSWORD", password)
+        worker = multiprocessing.get_context("forkserver").Process(
+            target=check_own_rows, args=arguments
+        )
+        worker.start()
+        worker.join(60)
+        assert worker.exitcode == code
 
 
 def test_a_login_ends_with_its_thread_its_source_or_close(people, standin):

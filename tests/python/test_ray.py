@@ -14,6 +14,7 @@ from unittest import mock
 import pytest
 import ray
 from ray.cluster_utils import Cluster
+from torch.utils.data import DataLoader
 
 import edgewise as ew
 from edgewise.distributed.actors import on_loopback
@@ -75,6 +76,18 @@ def test_batches_and_queries_are_identical_to_the_single_store_s(graphs):
     assert_identical(*(ew.LinkNeighborLoader(g, [3, 2], RATES, **options) for g in graphs))
     assert graph_learn_results(graphs[0]) == graph_learn_results(graphs[1])
     assert min(graphs[0].get_traffic().values()) > 0
+
+
+def first_batch(graph):
+    return next(iter(ew.NeighborLoader(graph, [2], "user")))
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+def test_a_loaders_worker_is_told_that_it_cannot_reach_the_shards(graphs, method):
+    options = {"num_workers": 1, "multiprocessing_context": method, "timeout": 120}
+    loader = DataLoader([graphs[0]], None, collate_fn=first_batch, **options)
+    with pytest.raises(ew.distributed.ShardError, match="leave num_workers at 0"):
+        list(loader)
 
 
 def test_a_killed_actor_restarts_and_the_epoch_has_the_same_batches(graphs):

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 from unittest import mock
 
@@ -91,7 +92,7 @@ class Actors:
 
     def send(self, calls: Mapping[int, list[Call]]) -> dict[int, Any]:
         if self._process != os.getpid():
-            raise ShardError("Ray does not work in a forked process: leave num_workers at 0")
+            raise ShardError("a worker process cannot reach the shards: leave num_workers at 0")
         deadline = time.monotonic() + self._timeout
         with self._sending:
             if not self.handles or not ray.is_initialized():
@@ -123,3 +124,14 @@ class Actors:
                 ray.wait(pending, num_returns=len(pending), timeout=_SECONDS_TO_FINISH)
             for handle in handles:
                 ray.kill(handle)
+
+
+def _out_of_reach(folder: str) -> Actors:
+    """What a `multiprocessing` worker gets. It has not joined Ray, so it fails as a fork does."""
+    actors = Actors.__new__(Actors)
+    actors.__setstate__(([], folder, 0))
+    actors._process = 0
+    return actors
+
+
+ForkingPickler.register(Actors, lambda actors: (_out_of_reach, (actors._folder,)))

@@ -8,6 +8,8 @@ import os
 
 import numpy as np
 
+from edgewise.processes import hand_down
+
 REPLICATE, CIRCULAR = 0, 1  # ew_padding
 
 
@@ -44,7 +46,16 @@ def _in_child() -> None:
     settings.random = settings.for_child or np.random.default_rng()
 
 
+def _for_worker() -> Settings:
+    return dataclasses.replace(settings, random=settings.random.spawn(1)[0])
+
+
+def _in_worker(parents: Settings) -> None:
+    vars(settings).update(vars(parents))
+
+
 os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+hand_down(_for_worker, _in_worker)
 
 
 def set_default_neighbor_id(nbr_id: int | str) -> None:
