@@ -71,6 +71,8 @@ def ours(g, folder, store, share=None, **timing):
 
 
 def own_backend(g, folder):
+    import edgewise.pyg  # noqa: F401  # before PyG, which cannot import itself on every PyTorch
+
     features, _ = ladybug.Database(folder / "db").get_torch_geometric_remote_backend()
     features.get_all_tensor_attrs()
 

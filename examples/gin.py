@@ -37,9 +37,9 @@ def edgewise_side(graphs):
 
 
 def pyg_side(graphs):
+    items = [ew.to_pyg(graph) for graph in graphs]  # first, as PyG may not import by itself
     from torch_geometric import loader, nn
 
-    items = [ew.to_pyg(graph) for graph in graphs]
     return nn, lambda mask, **options: loader.DataLoader([*compress(items, mask)], **options)
 
 

@@ -1,12 +1,21 @@
+import multiprocessing
 import os
 
 import pytest
 import torch
 
 import edgewise as ew
+import edgewise.pyg  # before PyG, which cannot import itself on every PyTorch
 
 # PyTorch's process groups look up their peers' names. Tests ask no name server.
 os.environ["RES_OPTIONS"] = "attempts:0"
+
+# Ranks and loaders' workers come from one fork server, and would each spend seconds on these.
+multiprocessing.set_forkserver_preload([
+    *("edgewise.cli", "edgewise.graphlearn", "edgewise.nebula", "edgewise.pyg"),
+    *("edgewise.training.train", "matplotlib.backends.backend_agg"),
+    *("pandas", "pydantic.type_adapter", "pytest", "torch._dynamo"),
+])  # fmt: skip
 
 
 @pytest.fixture

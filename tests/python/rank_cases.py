@@ -17,10 +17,6 @@ import torch.distributed as dist
 PATIENCE = 240  # seconds, after which a job counts as hung
 # With no attempts, the resolver sends nothing when PyTorch asks for a loopback socket's name.
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "RES_OPTIONS": "attempts:0", "OMP_NUM_THREADS": "1"}
-PRELOADED = [
-    *("edgewise.cli", "edgewise.training.train", "matplotlib.backends.backend_agg"),
-    *("pandas", "pydantic.type_adapter", "pytest", "torch._dynamo"),
-]
 # torchrun would look up this machine's name, for its log.
 TORCHRUN = """
 import socket
@@ -40,7 +36,6 @@ def job(size, function, *arguments, hosts=1):
     """Calls the function on every rank, in torchrun's environment. Unlike torchrun it imports
     PyTorch only once, and stops no rank when another fails, so each has to end by itself."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOADED)
     with tempfile.TemporaryDirectory() as logs, _store() as port:
         processes = []
         for rank in range(size):
@@ -85,7 +80,8 @@ def _store():
             True,
             wait_for_workers=False,
             master_listen_fd=listener.detach(),
-            use_libuv=False,  # which takes no listener in PyTorch 2.7
+            # In PyTorch 2.7 it takes no listener, and from 2.16 there is nothing else.
+            use_libuv=torch.__version__ >= "2.16",
         )
         yield store.port
 

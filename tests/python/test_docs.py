@@ -187,7 +187,13 @@ CASES = {
 def test_a_sample_runs(case, monkeypatch):
     given = {"ew": ew, "F": F, "torch": torch, **plain(), **GIVEN.get(case, dict)()}
     monkeypatch.setattr(ew.distributed, "open", lambda name: in_shards(given["g"], Path(name), 2))
-    exec(CASES[case], given)
+    exec(CASES[case], given | {"__name__": "__main__"})
+
+
+def test_the_sample_with_workers_runs_as_a_script():
+    plain()
+    Path("script.py").write_text(CASES["from-pyg", 1])
+    subprocess.run([sys.executable, "script.py"], check=True, timeout=240)
 
 
 def test_the_tutorial_runs_and_learns():

@@ -1,6 +1,8 @@
 """The stores and the sampler under PyG's own loaders, and what crosses to worker processes."""
 
 import pickle
+import subprocess
+import sys
 from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
@@ -115,13 +117,17 @@ def test_the_graph_store_gives_every_layout():
     assert edges.graph[BUYS].num_edges == 120
 
 
+def seed_alike(worker):
+    torch.manual_seed(0)
+
+
 @pytest.mark.parametrize(
     "options",
     [
         {},
         {"num_workers": 2},
         {"num_workers": 2, "persistent_workers": True},
-        {"num_workers": 2, "worker_init_fn": lambda worker: torch.manual_seed(0)},
+        {"num_workers": 2, "worker_init_fn": seed_alike},
     ],
 )
 def test_draws_are_repeatable_and_never_repeat(stored, options):
@@ -137,6 +143,7 @@ def test_draws_are_repeatable_and_never_repeat(stored, options):
     assert run() == draws
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_with_set_epoch_any_workers_draw_alike(stored):
     def run(**options):
         stores = remote_backend(stored)
@@ -147,7 +154,8 @@ def test_with_set_epoch_any_workers_draw_alike(stored):
 
     expected = run()
     assert not torch.equal(expected[0][0].n_id, expected[1][0].n_id)
-    assert_same(run(num_workers=2, multiprocessing_context="fork"), expected)
+    for method in ("fork", "forkserver"):
+        assert_same(run(num_workers=2, multiprocessing_context=method), expected)
     spawned = run(num_workers=1, multiprocessing_context="spawn", persistent_workers=True)
     assert_same(spawned, expected)
 
@@ -192,3 +200,15 @@ def test_a_pickled_batch_leaves_the_graph_behind(weighted):
     assert list(back.id_of([3, 0])) == list(batch.id_of([3, 0]))
     for model in ew.nn.GCN(4, 8, 2), ew.nn.GIN(4, 8, 2):
         torch.testing.assert_close(model(back), model(batch))
+
+
+def test_pyg_imports_after_edgewise_and_leaves_pytorch_as_it_was():
+    script = """
+import torch, edgewise as ew
+before = getattr(torch.jit, "script", None)
+data = ew.to_pyg(ew.Graph([[0], [1]], ndata={"x": torch.rand(2, 3)}))
+from torch_geometric.nn import TopKPooling
+assert TopKPooling(3)(data.x, data.edge_index)[0].shape == (1, 3)
+assert getattr(torch.jit, "script", None) is before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=240)

@@ -25,6 +25,7 @@ from edgewise.conversions.roles import (
 from edgewise.graph import EDGE_TYPE, NODE_TYPE, Graph, check_graph
 from edgewise.ids import Ids
 from edgewise.parts import Part
+from edgewise.pyg_import import let_pyg_import
 
 _IDS = "node_id"
 
@@ -125,6 +126,7 @@ def topology_of(data: Any, rows: Mapping[Owner, int] | None = None) -> Graph:
 
 
 def empty_data(graph: Graph) -> Any:
+    let_pyg_import()
     from torch_geometric.data import Data, HeteroData
 
     return Data() if is_plain(graph) else HeteroData()

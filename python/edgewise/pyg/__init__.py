@@ -2,10 +2,14 @@
 
 import importlib.util
 
+from edgewise.pyg_import import let_pyg_import
+
 if importlib.util.find_spec("torch_geometric") is None:
     raise ModuleNotFoundError(
         "edgewise.pyg needs PyG: pip install torch_geometric", name="torch_geometric"
     )
+else:
+    let_pyg_import()
 
 from edgewise.pyg.graphs import DataLoader
 from edgewise.pyg.neighbors import LinkNeighborLoader, NeighborLoader
