@@ -13,6 +13,10 @@ import traceback
 
 import torch
 import torch.nn.functional as F
+
+import edgewise.pyg  # before PyG, which cannot import itself on every PyTorch
+
+# isort: split
 from torch_geometric.nn import SAGEConv
 from torch_geometric.utils import scatter, softmax
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import edgewise.pyg  # noqa: F401  # before PyG, which cannot import itself on every PyTorch
 from edgewise import devices
 from edgewise.ops import bridge, cuda
 

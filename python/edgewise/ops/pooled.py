@@ -45,7 +45,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `torch.nn.functional.linear`."""
     if x.dim() != 2 or not is_worth_pooling(x.shape[0] * max(weight.shape), x, weight):
         return torch.nn.functional.linear(x, weight, bias)
-    out: Tensor = _Product.apply(x, weight.T)  # type: ignore[no-untyped-call]
+    out: Tensor = _Product.apply(x, weight.T)
     return out if bias is None else out.add_(bias)
 
 

@@ -29,7 +29,7 @@ def linear_stack(edges: Edges, x: Tensor, stages: list[Stage], parameters: list[
     """`parameters` are each stage's weight and bias in turn. If a stage sums, x has a row for each
     source, and those are the destinations too."""
     if needs_gradient(x, *parameters):
-        out: Tensor = _Stack.apply(edges, stages, x, *parameters)  # type: ignore[no-untyped-call]
+        out: Tensor = _Stack.apply(edges, stages, x, *parameters)
         return out
     return _forward(edges, stages, x, parameters, None)
 
