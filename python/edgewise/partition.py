@@ -7,6 +7,7 @@ import operator
 import os
 import signal
 import time
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -66,7 +67,10 @@ def _metis(graph: Graph, num_parts: int, recursive: bool) -> NDArray[np.int64]:
 def _in_a_child(cut: Callable[[], NDArray[np.int64]], count: int) -> NDArray[np.int64]:
     """METIS holds the GIL, so only a process of its own lets Ctrl-C and other threads through."""
     parts = np.frombuffer(mmap.mmap(-1, 8 * count), np.int64)
-    if not (child := os.fork()):
+    # Python warns of forking beside threads, but the child needs no lock that they could hold.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()
+    if not child:
         try:
             parts[:] = cut()
             os._exit(0)

@@ -51,7 +51,6 @@ def test_ctrl_c_stops_walks_and_trial_batches(monkeypatch, threads):
         assert len(finished) == 1
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_metis_can_be_stopped_and_can_fail_in_its_own_process(monkeypatch, tmp_path):
     graph = ew.Graph(random_edges(200, 200, 900))
     expected = partition.partition(graph, 4)

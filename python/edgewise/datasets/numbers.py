@@ -71,7 +71,7 @@ def _query(width: int, path: str) -> dict[str, Any]:
 
 
 def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> NDArray[Any]:
-    for row in np.flatnonzero(found["refused"])[:1]:
+    for row in np.flatnonzero(found["refused"])[:1].tolist():
         raise ValueError(f"row {row + 1} of {path} is {_line(path, row, width)!r}: {_EXPECTED}")
     values = np.stack([np.ma.filled(found[f"c{place}"], np.nan) for place in range(width)], 1)
     is_blank = np.isnan(values).all(1) & ~found["fractional"]
