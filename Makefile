@@ -1,5 +1,6 @@
 # Everything goes into .venv and build/. PYTHON chooses the interpreter, 3.12 or newer.
-PYTHON ?= python3
+PREFERRED := python$(shell cat .python-version)
+PYTHON ?= $(shell $(PREFERRED) -c '' 2> /dev/null && echo $(PREFERRED) || echo python3)
 TORCH ?= torch==2.16.0
 FUZZ_SECONDS ?= 300
 PEERS ?= build/peers
