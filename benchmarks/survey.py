@@ -42,6 +42,8 @@ def chosen(args, name):
 def time_side(args):
     warnings.simplefilter("ignore")
     (name,) = args.inputs
+    if args.side == "edgewise":
+        import edgewise.pyg  # noqa: F401  # before PyG, which cannot import itself on every PyTorch
     given = Input(name, args.data, args.folder)
     for feature in chosen(args, name):
         if args.side in ("edgewise", feature.environment):

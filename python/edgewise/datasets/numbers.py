@@ -83,7 +83,7 @@ def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> 
         values = values[~is_blank]
     if found["fractional"].any() or np.isnan(values).any():
         return values
-    for row, _ in np.argwhere(np.abs(values) >= 2**53)[:1]:
+    for row, _ in np.argwhere(np.abs(values) >= 2**53)[:1].tolist():
         raise ValueError(f"row {row + 1} of {path} has an integer too large to read exactly")
     return values.astype(np.int64)
 
