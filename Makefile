@@ -1,6 +1,7 @@
-# Everything goes into .venv and build/. PYTHON chooses the interpreter, 3.11 or newer.
-PYTHON ?= python3
-TORCH ?= torch==2.13.0
+# Everything goes into .venv and build/. PYTHON chooses the interpreter, 3.12 or newer.
+PREFERRED := python$(shell cat .python-version)
+PYTHON ?= $(shell $(PREFERRED) -c '' 2> /dev/null && echo $(PREFERRED) || echo python3)
+TORCH ?= torch==2.16.0
 FUZZ_SECONDS ?= 300
 PEERS ?= build/peers
 BIN := $(CURDIR)/.venv/bin

@@ -71,7 +71,7 @@ def _query(width: int, path: str) -> dict[str, Any]:
 
 
 def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> NDArray[Any]:
-    for row in np.flatnonzero(found["refused"])[:1]:
+    for row in np.flatnonzero(found["refused"])[:1].tolist():
         raise ValueError(f"row {row + 1} of {path} is {_line(path, row, width)!r}: {_EXPECTED}")
     values = np.stack([np.ma.filled(found[f"c{place}"], np.nan) for place in range(width)], 1)
     is_blank = np.isnan(values).all(1) & ~found["fractional"]
@@ -83,7 +83,7 @@ def _matrix(path: Path, found: dict[str, Any], width: int, rows: int | None) -> 
         values = values[~is_blank]
     if found["fractional"].any() or np.isnan(values).any():
         return values
-    for row, _ in np.argwhere(np.abs(values) >= 2**53)[:1]:
+    for row, _ in np.argwhere(np.abs(values) >= 2**53)[:1].tolist():
         raise ValueError(f"row {row + 1} of {path} has an integer too large to read exactly")
     return values.astype(np.int64)
 
