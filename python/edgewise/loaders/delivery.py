@@ -176,7 +176,8 @@ class Delivery:
                 return
             if batch is None:
                 return
-            sent = self._threads and self._threads.submit(_send, batch, self._to, self._lock)
+            threads = self._threads
+            sent = threads.submit(_send, batch, self._to, self._lock) if threads else None
             self._turns.append(_Turn(batch, self._taken.batch, sent))
 
     def __next__(self) -> Any:
