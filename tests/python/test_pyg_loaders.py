@@ -93,6 +93,24 @@ def test_attributes_follow_pygs_rules():
     assert torch.equal(nodes[batch.edge_index], data.edge_index[:, batch.e_id])
 
 
+@pytest.mark.parametrize("kind", [ours.NeighborLoader, ours.LinkNeighborLoader])
+@pytest.mark.parametrize("typed", [False, True])
+def test_text_follows_a_batch_that_pyg_fills(typed, kind):
+    def label(data):
+        nodes, edges = (data["user"], data[KNOWS]) if typed else (data, data)
+        nodes.told = [nodes.name, edges.note.tolist()]
+        return data
+
+    data = typed_data() if typed else plain_data()
+    nodes, edges = (data["user"], data[KNOWS]) if typed else (data, data)
+    nodes.name = [f"n{i}" for i in range(nodes.num_nodes)]
+    edges.note = np.array([f"e{i}" for i in range(edges.num_edges)])
+    seeds = {ours.NeighborLoader: "user", ours.LinkNeighborLoader: KNOWS}[kind] if typed else None
+    (batch,) = kind(data, [3], seeds, sampler=range(5), batch_size=5, transform=label)
+    nodes, edges = (batch["user"], batch[KNOWS]) if typed else (batch, batch)
+    assert nodes.told == [[f"n{i}" for i in nodes.n_id], [f"e{i}" for i in edges.e_id]]
+
+
 def test_changes_to_the_data_show_in_the_next_epoch():
     loader = ours.NeighborLoader(plain_data(), [2], batch_size=20)
     list(loader)

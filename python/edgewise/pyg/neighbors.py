@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,7 @@ class _Neighborhoods(Threaded):
     _sampler: NeighborSampler
     data: Any
     input_data: Any
+    transform: Any
     transform_sampler_output: Any
 
     def _prepare(
@@ -58,6 +60,18 @@ class _Neighborhoods(Threaded):
     def _needs_torch(self) -> bool:
         has_hook = self._given_sampler is not None or self.transform_sampler_output is not None
         return has_hook or super()._needs_torch()
+
+    def filter_fn(self, out: Any) -> Any:
+        """PyG's name for what fills a batch that PyTorch's iterator has drawn."""
+
+        def fill(data: Any) -> Any:
+            plain = copy.copy(self)
+            vars(plain).update(data=data, transform=None)
+            pygs: Any = super(_Neighborhoods, plain)
+            return pygs.filter_fn(out)
+
+        batch = self._source.filled(self.data, fill)
+        return batch if self.transform is None else self.transform(batch)
 
     def _converter(self) -> Converter:
         if isinstance(self._source, DataSource):

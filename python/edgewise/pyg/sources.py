@@ -41,6 +41,10 @@ class Source:
         and returns what turns its batches into PyG's."""
         raise NotImplementedError
 
+    def filled(self, data: Any, fill: Callable[[Any], Any]) -> Any:
+        """The batch that `fill`, which is PyG's own code, makes of a loader's data."""
+        return fill(data)
+
 
 def source_of(
     data: Any, weight_attr: str | None = None, time_attr: str | None = None, custom_cls: Any = None
@@ -110,6 +114,21 @@ class DataSource(Source):
             return out
 
         return convert
+
+    def filled(self, data: Any, fill: Callable[[Any], Any]) -> Any:
+        """PyG refuses lists and text, so it gets their positions in their place."""
+        numbered, listed = copy.copy(data), []
+        for key in parts_of(self.graph):
+            store = store_of(numbered, key)
+            for name, value in list(store.items()):
+                if _is_listed(value) and _follows(store, key, name):
+                    store[name] = torch.arange(len(value))
+                    listed.append((key, name, value))
+        batch = fill(numbered)
+        for key, name, value in listed:
+            store = store_of(batch, key)
+            store[name] = _take(value, store[name], 0)
+        return batch
 
 
 class _StoreSource(Source):
@@ -221,9 +240,16 @@ def _is_dense(value: Any) -> bool:
     return is_strided and value.is_contiguous() and not value.is_complex()
 
 
+def _is_listed(value: Any) -> bool:
+    """Whether no tensor could hold it."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind not in "biufc"
+    return isinstance(value, list | tuple)
+
+
 def _take(value: Any, rows: torch.Tensor, axis: int) -> Any:
     if isinstance(value, list | tuple):
         return select(value, rows, axis)
-    if isinstance(value, np.ndarray) and value.dtype.kind not in "biufc":
+    if _is_listed(value):
         return value.take(rows.numpy(), axis)
     return index_select(value, rows.to(getattr(value, "device", "cpu")), axis)
