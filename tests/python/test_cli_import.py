@@ -34,6 +34,20 @@ def run(tmp_path):
     return edgewise
 
 
+def test_help_and_mistakes_are_in_the_users_terms(run):
+    assert "<bool>" not in run("--help").stdout + run("import --help").stdout
+    assert "for '--fill': 'none' is not one of" in run("import g.ew --fill none").stderr
+
+
+def test_a_command_that_has_loaded_triton_ends_in_silence():
+    pytest.importorskip("triton")
+    script = "import torch._dynamo, triton; from edgewise.cli import main; main()"
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr
+        == b""
+    )
+
+
 def test_several_files_can_follow_one_option(run):
     assert "3 nodes and 4 edges" in run("import g.ew --edges e.csv e.csv --nodes n.csv").stdout
     assert "3 nodes and 2 edges" in run("import --nodes n.csv --edges e.csv g.ew").stdout

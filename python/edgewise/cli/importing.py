@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from edgewise.cli.inspecting import abridged, count_of
 from edgewise.databases.addresses import connect
@@ -36,22 +35,6 @@ _SIZE_OPTIONS = ("memory_limit", "scratch", "feature_dtype")
 _LIST_OPTIONS = ("features", "edge_features", "time", "keep", "ignore", "columns")
 
 
-class ImportCommand(TyperCommand):
-    """Lets several files follow one `--nodes` or `--edges`, as `part-*.csv` gives them."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if not args or args[0].startswith("-"):  # STORE comes later, and must not pass for a table
-            return super().parse_args(ctx, args)
-        spread, option = [args[0]], ""
-        for argument in args[1:]:
-            if argument.startswith("-"):
-                option = argument
-            elif option in ("--nodes", "--edges") and spread[-1] != option:
-                spread.append(option)
-            spread.append(argument)
-        return super().parse_args(ctx, spread)
-
-
 def _files(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=f"{help} One or more.", show_default=False)
 
@@ -73,7 +56,9 @@ def _size(help: str, metavar: str | None = None) -> Any:
 
 
 def _of_graph_learn(help: str) -> Any:
-    return typer.Option(help=help, rich_help_panel="Graph-Learn", show_default=False)
+    return typer.Option(
+        metavar="TEXT", help=help, rich_help_panel="Graph-Learn", show_default=False
+    )
 
 
 def _of_database(help: str, *flags: str, metavar: str | None = None) -> Any:
@@ -130,7 +115,9 @@ def import_(
     scratch: Annotated[
         Path | None, _size("Where to spill; beside the store unless given.", "FOLDER")
     ] = None,
-    feature_dtype: Annotated[FeatureDtype, _size("How x is stored.")] = "float32",
+    feature_dtype: Annotated[
+        FeatureDtype, _size("How x is stored: float32, float16 or bfloat16.", "TYPE")
+    ] = "float32",
     delimiter: Annotated[str | None, _format("One character, or \\t.")] = None,
     quotes: Annotated[bool, _format('Whether " encloses values.', "--quotes/--no-quotes")] = True,
     header: Annotated[
