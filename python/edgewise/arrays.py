@@ -39,6 +39,8 @@ def to_tensor(values: Any) -> Tensor:
 
     if isinstance(values, torch.Tensor):
         return values
+    if torch.compiler.is_dynamo_compiling():  # which cannot call C
+        torch._dynamo.graph_break(msg="read a graph's columns, such as g.x, before a compiled call")
     tensor: Tensor = torch._C._from_dlpack(to_array(values).dlpack())
     return tensor
 

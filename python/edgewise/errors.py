@@ -51,10 +51,10 @@ def from_status(status: int, errno: int, message: bytes) -> Exception:
 
 
 @contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
+def needs_extra(extra: str, caveat: str = "") -> Iterator[None]:
     """Around the imports of what that extra installs."""
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = f'install it with pip install ".[{extra}]" in a clone of Edgewise'
+        remedy = f'install it with pip install ".[{extra}]" in a clone of Edgewise{caveat}'
         raise ModuleNotFoundError(f"{error.name} is missing: {remedy}", name=error.name) from None

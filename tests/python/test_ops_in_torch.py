@@ -152,6 +152,15 @@ def test_a_compiled_model_does_not_recompile_for_each_batch(make, arguments, tmp
     assert counter.frame_count <= 3  # of 9: a size becomes dynamic when it first changes
 
 
+def test_a_column_that_was_not_read_breaks_a_compiled_model_and_says_so():
+    torch.compiler.reset()
+    g = ew.Graph(random_edges(9, 9, 40), ndata={"x": torch.randn(9, 5).numpy()})
+    model = ew.nn.GraphSAGE(5, 8, 2, 3)
+    with pytest.raises(RuntimeError, match="read a graph's columns"):
+        torch.compile(model, fullgraph=True, backend="eager")(g)
+    torch.testing.assert_close(torch.compile(model, backend="eager")(g), model(g))
+
+
 def test_large_dense_results_in_the_pool_are_pytorchs():
     layer, x = ew.nn.GCNConv(300, 7).lin, torch.randn(4000, 300, requires_grad=True)
     results = []

@@ -14,7 +14,7 @@ from unittest import mock
 from edgewise.distributed.shard import Call, Shard
 from edgewise.errors import ShardError, needs_extra
 
-with needs_extra("ray"):
+with needs_extra("ray", ", under Python 3.14 or older"):
     import ray
     import ray._private.node
     import ray._private.ray_constants
