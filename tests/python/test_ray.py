@@ -85,9 +85,10 @@ def first_batch(graph):
 @pytest.mark.parametrize("method", ["fork", "forkserver"])
 def test_a_loaders_worker_is_told_that_it_cannot_reach_the_shards(graphs, method):
     options = {"num_workers": 1, "multiprocessing_context": method, "timeout": 120}
-    loader = DataLoader([graphs[0]], None, collate_fn=first_batch, **options)
+    batches = iter(DataLoader([graphs[0]], None, collate_fn=first_batch, **options))
     with pytest.raises(ew.distributed.ShardError, match="leave num_workers at 0"):
-        list(loader)
+        next(batches)
+    assert not list(batches)  # which ends the worker
 
 
 def test_a_killed_actor_restarts_and_the_epoch_has_the_same_batches(graphs):
