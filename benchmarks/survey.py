@@ -21,13 +21,13 @@ from survey_features import FEATURES
 from survey_inputs import INPUTS, Input
 from timing import TUNED
 
-SECONDS = 0.1  # spent on each figure, unless one call takes longer
+SECONDS, CALLS = 0.1, 5  # the least for a figure, so that one garbage collection cannot decide it
 
 
 def milliseconds(call):
-    """The median call after two, which may make plans. Slow calls are made once or twice."""
+    """The median call after two, which may make plans. A slow call is made less often."""
     times = []
-    while sum(times[2:]) < SECONDS and sum(times) < 2.5:
+    while (sum(times[2:]) < SECONDS or len(times[2:]) < CALLS) and sum(times) < 2.5:
         start = time.perf_counter()
         own = call()
         times.append(own if type(own) is float else time.perf_counter() - start)
