@@ -79,7 +79,8 @@ def main():
             for side in sorted({feature.environment for feature in chosen(args, name)}):
                 theirs |= measure(args, name, side, folder)
         for feature, ms in ours.items():
-            cells[feature, name] = f"{ms:.3g} ms, {theirs[feature] / ms:.2f}"
+            rounded = float(f"{ms:.3g}")
+            cells[feature, name] = f"{rounded:,g} ms, {theirs[feature] / ms:.2f}"
     print("| Feature | Rival |", " | ".join(args.inputs), "|")
     print("|---" * (2 + len(args.inputs)) + "|")
     for feature in FEATURES:
