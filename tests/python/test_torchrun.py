@@ -225,6 +225,8 @@ def file_of(array):
 
 
 def show_where_edges_lie():
+    if os.environ["RANK"] == "0":  # no rank may count on the writer to have removed its file
+        Path.unlink = lambda *_, **__: None
     with joined("cpu") as team:
         for kind, settings in ((node_task.NodeTask, Settings()), (LinkTask, Settings("link"))):
             print(file_of(kind(ew.open("g.ew"), settings, team).graph.relation().adjacency.indices))

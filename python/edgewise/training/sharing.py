@@ -50,8 +50,8 @@ def once_per_host(make: Callable[[Path | None], Graphs], store: Graph, team: Tea
             edgewise.trim_memory()
         for host, offered in team.gather((team.host, layout)):
             if offered and host == team.host:
-                graphs = _open(offered, store)
-        team.gather(None)  # all have mapped it, so it needs its name no longer
+                path, graphs = offered.path, _open(offered, store)
+        team.gather(None)  # all have mapped it, so whichever rank is first removes its name
     finally:
         path.unlink(missing_ok=True)
     assert graphs is not None
