@@ -67,6 +67,7 @@ class DataSource(Source):
 
     def __init__(self, data: Any, weight_attr: str | None = None, time_attr: str | None = None):
         self.data, self.graph, self.is_typed = data, topology_of(data), is_typed(data)
+        self._positions = torch.arange(0)  # kept, so that a batch does not cost the graph's size
         for node_type, nodes in self.graph.node_sets.items():
             _check_count(store_of(data, node_type), node_type, nodes.num_nodes)
         for key, part in parts_of(self.graph).items():
@@ -122,7 +123,9 @@ class DataSource(Source):
             store = store_of(numbered, key)
             for name, value in list(store.items()):
                 if _is_listed(value) and _follows(store, key, name):
-                    store[name] = torch.arange(len(value))
+                    if len(positions := self._positions) < len(value):
+                        positions = self._positions = torch.arange(len(value))
+                    store[name] = positions[: len(value)]
                     listed.append((key, name, value))
         batch = fill(numbered)
         for key, name, value in listed:
