@@ -15,7 +15,7 @@ from edgewise.errors import NotFoundError
 if TYPE_CHECKING:
     from edgewise._core import Array, DictionaryParts, Strings
 
-_EXACT_FLOATS = 2**53
+_EXACT_BELOW = {2: 2**11, 4: 2**24, 8: 2**53}  # by a float's bytes
 
 
 class Ids:
@@ -104,8 +104,8 @@ def as_ids(ids: Any) -> NDArray[Any]:
 
 def _numbers_or_texts(ids: NDArray[Any]) -> tuple[Array | None, Strings | None]:
     flat = ids.ravel()
-    if flat.dtype.kind == "f" and np.all((np.abs(flat) < _EXACT_FLOATS) & (flat % 1 == 0)):
-        flat = flat.astype(np.int64)
+    if flat.dtype.kind == "f":
+        flat = _integers_of(flat)
     if flat.dtype.kind in "iu" and np.can_cast(flat.dtype, np.int64):
         return to_array(flat.astype(np.int64, copy=False)), None
     texts = flat.tolist()
@@ -114,10 +114,20 @@ def _numbers_or_texts(ids: NDArray[Any]) -> tuple[Array | None, Strings | None]:
     return None, _core.encode_strings(texts)[1]
 
 
+def _integers_of(floats: NDArray[Any]) -> NDArray[np.int64]:
+    for bad in floats[np.abs(floats) >= _EXACT_BELOW[min(floats.itemsize, 8)]][:1].tolist():
+        raise TypeError(
+            f"an id is a string or an integer, not {bad!r}, which {floats.dtype} may have rounded"
+        )
+    for bad in floats[floats != np.trunc(floats)][:1].tolist():
+        raise TypeError(f"an id is a string or an integer, not {bad!r}")
+    return floats.astype(np.int64)
+
+
 def _spelling(id: Any) -> str:
     if isinstance(id, str):
         return id
-    whole = isinstance(id, float) and id.is_integer() and abs(id) < _EXACT_FLOATS
+    whole = isinstance(id, float) and id.is_integer() and abs(id) < _EXACT_BELOW[8]
     if whole or (isinstance(id, Integral) and not isinstance(id, bool)):
         return str(int(id))
     raise TypeError(f"an id is a string or an integer, not {id!r}")

@@ -243,6 +243,21 @@ bool ewi_cell_id(ewi_cell cell, ewi_id *id) {
     return cell.kind == EWI_MISSING || !ewi_id_missing(*id);
 }
 
+ew_status ewi_id_at(ewi_cells cells, int64_t row, char room[EWI_SPELLING_SIZE], ewi_id *id,
+                    ew_error *error) {
+    ewi_cell cell = ewi_cell_at(cells, row, room);
+    int bits = cells.field->type.layout == EWI_FLOATS ? 8 * cells.field->type.size : 64;
+    double exact_below = bits == 16 ? 0x1p11 : bits == 32 ? 0x1p24 : 0x1p53;
+    bool is_rounded = cell.kind == EWI_REAL && fabs(cell.real) >= exact_below;
+    if (!is_rounded && ewi_cell_id(cell, id)) return EW_OK;
+    *id = (ewi_id){"", 0};
+    char expected[96] = "an id: text or an exact integer";
+    if (is_rounded)
+        (void)snprintf(expected, sizeof expected,
+                       "an id: float%d may have rounded it, so give ids as integers or text", bits);
+    return ewi_refuse_cell(cells, row, expected, error);
+}
+
 static int spell_time(int64_t micros, char *room) {
     int64_t fraction = (micros % 1000000 + 1000000) % 1000000;
     time_t seconds = micros / 1000000 - (micros % 1000000 < 0);

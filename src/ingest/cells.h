@@ -100,6 +100,11 @@ bool ewi_read_texts(ewi_cells cells, int64_t row, int count, ewi_id *texts);
 /* A cell as an id: a whole number or text, of size 0 if missing. False for any other cell. */
 bool ewi_cell_id(ewi_cell cell, ewi_id *id);
 
+/* The same for a column of ids, where a float that may have been rounded is none. `error` is
+ * optional, and `id` is empty on failure. */
+ew_status ewi_id_at(ewi_cells cells, int64_t row, char room[EWI_SPELLING_SIZE], ewi_id *id,
+                    ew_error *error);
+
 /* Any cell but a list as an id, spelling those that are none in `room`. */
 ewi_id ewi_cell_spelled(ewi_cell cell, char room[EWI_SPELLING_SIZE]);
 

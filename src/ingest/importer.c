@@ -115,7 +115,7 @@ static void look_up_group(const node_type *type, ewi_cells cells, int64_t row, i
     /* A cell that is no id stands as the empty one, which no node has. */
     if (!ewi_read_texts(cells, row, count, wanted))
         for (int at = 0; at < count; at++)
-            ewi_cell_id(ewi_cell_at(cells, row + at, room[at]), &wanted[at]);
+            ewi_id_at(cells, row + at, room[at], &wanted[at], NULL);
     ewi_shortcuts_find(&type->shortcuts, &type->ids, wanted, count, nodes);
 }
 
@@ -139,8 +139,7 @@ static void look_up_ends(void *context, int64_t begin, int64_t end, int thread) 
 static ew_status read_id(const reading *in, int side, int64_t row, char *room, ewi_id *id,
                          ew_error *error) {
     ewi_cells cells = ewi_cells_of(&in->rows, in->columns[side]);
-    if (!ewi_cell_id(ewi_cell_at(cells, row, room), id))
-        return ewi_refuse_cell(cells, row, "an id: text or an exact integer", error);
+    EWI_TRY(ewi_id_at(cells, row, room, id, error));
     if (!ewi_id_missing(*id) || ewi_row_is_empty(&in->rows, row)) return EW_OK;
     return EWI_FAIL(error, EW_INVALID, "column '%s' has no id", cells.field->name);
 }

@@ -241,6 +241,22 @@ def test_bad_tables_are_refused_by_cause(table, message):
         ew.from_tables(table)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_float_is_an_id_only_while_it_cannot_have_been_rounded(dtype):
+    limit = 2 ** (np.finfo(dtype).nmant + 1)
+    ids = [1 - limit, limit - 1, limit]
+    exact, rounded = np.array(ids[:2], dtype), np.array([limit - 1, limit + 1], dtype)
+    known = pa.table({"id": ids})
+    g = ew.from_tables(known, pa.table({"src": exact, "dst": exact}))
+    assert g.edge_index[0].tolist() == g.index_of(exact).tolist() == [0, 1]
+    edges = pa.table({"src": exact, "dst": rounded})
+    for tables in (pa.table({"id": rounded}), None), (None, edges), (known, edges):
+        with pytest.raises(ValueError, match=rf"row 2: .*{limit}.*{dtype} may have rounded"):
+            ew.from_tables(*tables)
+    with pytest.raises(TypeError, match=rf"{limit}.*{dtype} may have rounded"):
+        g.index_of(rounded)
+
+
 def test_a_failing_stream_is_not_taken_for_a_short_one(tmp_path):
     def batches():
         yield from EDGES.to_batches() * 600
