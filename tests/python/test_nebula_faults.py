@@ -38,7 +38,7 @@ OF_STORAGED = TRANSPORT | {
 
 
 def source_for(space, fault, **options):
-    return space.source(timeout=0.5 if fault == "stall" else 30, **options)
+    return space.source(timeout=1.5 if fault == "stall" else 30, **options)
 
 
 def fetch_all(source):

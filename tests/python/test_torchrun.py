@@ -262,8 +262,9 @@ def test_an_error_on_any_rank_is_one_line(store, run, options, cause):
 
 def test_train_under_torchrun(store):
     Path("command.py").write_text(
-        "import atexit, glob, runpy\n"
-        "threads = lambda: [open(name).read() for name in glob.glob('/proc/self/task/*/comm')]\n"
+        "import atexit, os, runpy, subprocess\n"
+        # Through cat, which goes on past a thread that has just ended.
+        "threads = lambda: subprocess.getoutput(f'cat /proc/{os.getpid()}/task/*/comm')\n"
         "atexit.register(lambda: print('Threads:', threads()))\n"
         "runpy.run_module('edgewise', run_name='__main__')"
     )
