@@ -16,6 +16,11 @@ loader = ew.NeighborLoader(g, [10, 10], np.arange(2000), batch_size=200, shuffle
 def status(field):
     with open("/proc/self/status") as lines:
         return next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+def wait_for_threads_to_end(down_to):
+    for _ in range(1000):
+        if status("Threads") > down_to:
+            threading.Event().wait(0.02)
 """
 
 
@@ -59,12 +64,16 @@ def epochs(count):
             batch.x, batch.e_id, batch.edge_index
             if number == epoch % 7:
                 break
-    print(status("Threads"), status("RssAnon"), len(os.listdir("/proc/self/fd")))
+def levels():
+    return status("Threads"), status("RssAnon"), len(os.listdir("/proc/self/fd"))
 epochs(36)
+before = levels()
 epochs(1000)
+wait_for_threads_to_end(before[0])
+print(*before, *levels())
 """)))  # fmt: skip
     threads, memory, descriptors = np.subtract(levels[3:], levels[:3])
-    assert threads < 20  # a few may be on their way out; there were 84 loaders
+    assert threads <= 1
     assert memory < 30_000  # in kB; the batches add up to 6 GB
     assert descriptors == 0
 
@@ -81,9 +90,7 @@ try:
 except KeyboardInterrupt:
     print("interrupted", int(next(batches).input_id[0]) - seen in (0, 20))
 del batches
-for _ in range(1000):
-    if status("Threads") > idle:
-        threading.Event().wait(0.02)
+wait_for_threads_to_end(idle)
 print(status("Threads") <= idle)
 """) == ["interrupted", "True", "True"]
 
